@@ -17,7 +17,8 @@ type Event struct {
 	Conversation string
 	// Seq counts from 1 within the conversation. It is 0 for a transient event.
 	Seq int64
-	// Turn is the Seq of the Input that this event belongs to.
+	// Turn is the Seq of the Input that this event belongs to. It is 0 for an
+	// imported message, which belongs to no turn.
 	Turn int64
 	Time time.Time
 	Body Body

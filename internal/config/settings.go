@@ -1,0 +1,119 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // zones must work on machines that have no zone files
+
+	"example.com/weft/internal/llm"
+)
+
+// Settings is the content of config.json. A field's tags give its bounds:
+// range holds the least and the greatest number, oneof the allowed words, and
+// is names a check in checks. On a list or a map they apply to each value.
+type Settings struct {
+	Agent
+	Timezone  string              `json:"timezone,omitempty" is:"zone"`
+	Providers map[string]Provider `json:"providers,omitempty"`
+	Agents    map[string]Agent    `json:"agents,omitempty"`
+	Retry     Retry               `json:"retry"`
+	Memory    Memory              `json:"memory"`
+	Access    Access              `json:"access"`
+}
+
+// Agent says how turns are answered. At the top level of the settings it is
+// the default agent, from which named agents take what they leave out.
+type Agent struct {
+	Model string `json:"model,omitempty" is:"model"`
+	// Prompt follows the built-in instructions and system.md.
+	Prompt string `json:"prompt,omitempty"`
+	// Tools lists the only tools that the agent may use. Nil means all.
+	Tools           []string `json:"tools,omitzero"`
+	MaxSteps        int      `json:"maxSteps,omitempty" range:"1 1000"`
+	Temperature     *float64 `json:"temperature,omitempty" range:"0 2"`
+	MaxTokens       int      `json:"maxTokens,omitempty" range:"16 1000000"`
+	ReasoningEffort string   `json:"reasoningEffort,omitempty" oneof:"none minimal low medium high xhigh max"`
+}
+
+// Provider overrides what Weft knows about a model provider.
+type Provider struct {
+	BaseURL       string `json:"baseUrl,omitempty" is:"url"`
+	ContextWindow int    `json:"contextWindow,omitempty" range:"2048 20000000"`
+}
+
+// Retry says how hard a failing model call is tried.
+type Retry struct {
+	// Attempts counts the first try too.
+	Attempts int `json:"attempts" range:"1 20"`
+	// WaitMs is the wait before the second try; it doubles from there.
+	WaitMs int `json:"waitMs" range:"0 60000"`
+	// StallSeconds is how long a provider may stay silent.
+	StallSeconds int `json:"stallSeconds" range:"1 3600"`
+}
+
+// Memory holds the settings of recall.
+type Memory struct {
+	// RecallChars is the most that is recalled before a turn; 0 turns that off.
+	RecallChars int `json:"recallChars" range:"0 20000"`
+}
+
+// Access widens what tools may reach without asking.
+type Access struct {
+	Paths map[string]string `json:"paths,omitempty" oneof:"read write"`
+}
+
+// DefaultAgent is the name of the agent that the top-level settings describe.
+const DefaultAgent = "weft"
+
+// Defaults returns the settings of an empty config.json.
+func Defaults() *Settings {
+	return &Settings{
+		Agent:  Agent{MaxSteps: 50},
+		Retry:  Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
+		Memory: Memory{RecallChars: 2000},
+	}
+}
+
+// AgentNamed returns the agent with everything it inherits filled in. The
+// empty name is the default agent.
+func (s *Settings) AgentNamed(name string) (Agent, error) {
+	named, ok := s.Agents[cmp.Or(name, DefaultAgent)]
+	if !ok && name != "" && name != DefaultAgent {
+		return Agent{}, fmt.Errorf("no agent is named %q; choose from %s, or add it under \"agents\" in config.json", name, strings.Join(s.AgentNames(), ", "))
+	}
+	if named.Tools == nil {
+		named.Tools = s.Tools
+	}
+	return Agent{
+		Model:           cmp.Or(named.Model, s.Model),
+		Prompt:          cmp.Or(named.Prompt, s.Prompt),
+		Tools:           named.Tools,
+		MaxSteps:        cmp.Or(named.MaxSteps, s.MaxSteps),
+		Temperature:     cmp.Or(named.Temperature, s.Temperature),
+		MaxTokens:       cmp.Or(named.MaxTokens, s.MaxTokens),
+		ReasoningEffort: cmp.Or(named.ReasoningEffort, s.ReasoningEffort),
+	}, nil
+}
+
+// AgentNames lists the agents, the default one first.
+func (s *Settings) AgentNames() []string {
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Agents)), func(name string) bool { return name == DefaultAgent })
+	return append([]string{DefaultAgent}, others...)
+}
+
+// Tuning returns the agent's sampling settings.
+func (a Agent) Tuning() llm.Tuning {
+	return llm.Tuning{Temperature: a.Temperature, MaxTokens: a.MaxTokens, Effort: a.ReasoningEffort}
+}
+
+// Location returns the owner's time zone.
+func (s *Settings) Location() *time.Location {
+	if zone, err := time.LoadLocation(s.Timezone); err == nil && s.Timezone != "" {
+		return zone
+	}
+	return time.Local
+}
