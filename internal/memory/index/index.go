@@ -1,0 +1,286 @@
+// Package index is the keyword index of one memory space.
+//
+// An index is one SQLite file holding entries and, for each term, its
+// postings in blobs. Nothing is loaded when it opens: a search reads the
+// postings of its own terms and the entries that win. The file is only a
+// cache. When it is missing it reads as empty, and when it is damaged or of
+// another version it is deleted; either way its Marks are gone, which tells
+// the caller to fill it again. Several processes may share it.
+package index
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"example.com/weft/internal/store/sqlite"
+)
+
+// version covers the schema, the encodings and the terms that text gives.
+const version = 1
+
+const schema = `
+CREATE TABLE state   (version INTEGER, data BLOB);
+CREATE TABLE sources (id INTEGER PRIMARY KEY, name TEXT UNIQUE, stamp INTEGER, entries INTEGER);
+CREATE TABLE entries (id INTEGER PRIMARY KEY, place INTEGER UNIQUE, data BLOB);
+CREATE TABLE terms   (term INTEGER PRIMARY KEY, entries INTEGER, open BLOB);
+CREATE TABLE blocks  (term INTEGER, last INTEGER, data BLOB, UNIQUE (term, last));`
+
+var errDamaged = errors.New("the index is damaged")
+
+// Marks record how much of the truth the index holds. They change in the same
+// transaction as the entries.
+type Marks struct {
+	// Said and Rewrite are the last message and rewrite taken from the log.
+	Said, Rewrite int64
+	// Files counts the files seen by the last sweep, Digest sums their stamps,
+	// and Folders holds the stamp of each folder that it entered.
+	Files   int
+	Digest  int64
+	Folders map[string]int64
+}
+
+type state struct {
+	Marks
+	// Edition is a new random number after each write.
+	Edition int64
+	// Entries and Words total each kind.
+	Entries, Words        [Kinds]int64
+	LastEntry, LastSource int64
+}
+
+// An Index is safe for concurrent use.
+type Index struct {
+	path string
+
+	mu   sync.RWMutex // held for reading during each transaction
+	db   *sqlite.DB   // nil until there is a file
+	file fs.FileInfo
+}
+
+// Open returns the index at path. It does no I/O, and only a write creates the file.
+func Open(path string) *Index { return &Index{path: path} }
+
+// Close waits for running transactions and releases the file.
+func (ix *Index) Close() error {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	return ix.disconnect()
+}
+
+func (ix *Index) disconnect() error {
+	db := ix.db
+	if ix.db, ix.file = nil, nil; db == nil {
+		return nil
+	}
+	return db.Close()
+}
+
+// Reset deletes the file.
+func (ix *Index) Reset() error {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	return ix.locked(ix.remove)
+}
+
+// locked keeps other processes from creating or deleting the file during do.
+func (ix *Index) locked(do func() error) error {
+	if err := os.MkdirAll(filepath.Dir(ix.path), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(filepath.Dir(ix.path), "index.lock"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return do()
+}
+
+func (ix *Index) remove() error {
+	_ = ix.disconnect() // whatever it failed to write is about to go
+	for _, suffix := range []string{"-wal", "-shm", ""} {
+		if err := os.Remove(ix.path + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// current reports whether the connection is to the file that is now at the path.
+func (ix *Index) current(write bool) bool {
+	info, err := os.Stat(ix.path)
+	if err != nil {
+		return ix.db == nil && !write
+	}
+	return ix.db != nil && os.SameFile(info, ix.file)
+}
+
+func (ix *Index) connect(write bool) error {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	if ix.current(write) {
+		return nil
+	}
+	_ = ix.disconnect() // from a file that was deleted
+	return ix.locked(func() error {
+		info, err := os.Stat(ix.path)
+		fresh := err != nil || info.Size() == 0
+		if fresh {
+			if err := ix.remove(); err != nil || !write {
+				return err
+			}
+		}
+		if ix.db, err = sqlite.Open(ix.path); err != nil {
+			return err
+		}
+		if ix.file, err = os.Stat(ix.path); err == nil && fresh {
+			_, err = ix.db.Exec(fmt.Sprintf("BEGIN; %s INSERT INTO state VALUES (%d, '{}'); COMMIT", schema, version))
+		}
+		if err != nil {
+			return errors.Join(err, ix.disconnect())
+		}
+		return nil
+	})
+}
+
+// transact runs do in a transaction, and once more on an empty index if the
+// file proves to be unusable.
+func (ix *Index) transact(write bool, do func(*txn) error) error {
+	file, err := ix.attempt(write, do)
+	if errors.Is(err, errDamaged) || sqlite.Damaged(err) {
+		if err = ix.discard(file); err == nil {
+			_, err = ix.attempt(write, do)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("memory index %s: %w", ix.path, err)
+	}
+	return nil
+}
+
+// discard deletes the file, unless someone has already replaced it.
+func (ix *Index) discard(damaged fs.FileInfo) error {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	return ix.locked(func() error {
+		if info, err := os.Stat(ix.path); err == nil && !os.SameFile(info, damaged) {
+			return nil
+		}
+		return ix.remove()
+	})
+}
+
+func (ix *Index) attempt(write bool, do func(*txn) error) (fs.FileInfo, error) {
+	ix.mu.RLock()
+	for !ix.current(write) {
+		ix.mu.RUnlock()
+		if err := ix.connect(write); err != nil {
+			return nil, err
+		}
+		ix.mu.RLock()
+		if ix.db != nil || !write {
+			break
+		}
+	}
+	defer ix.mu.RUnlock()
+	t := &txn{}
+	if ix.db == nil {
+		return nil, do(t)
+	}
+	var err error
+	if t.tx, err = ix.db.BeginTx(context.Background(), &sql.TxOptions{ReadOnly: !write}); err != nil {
+		return ix.file, err
+	}
+	defer func() { _ = t.tx.Rollback() }()
+	if err := t.load(); err != nil {
+		return ix.file, err
+	}
+	if err := do(t); err != nil {
+		return ix.file, err
+	}
+	return ix.file, t.tx.Commit()
+}
+
+// A txn is a transaction. With no file, tx is nil and every query is empty.
+type txn struct {
+	tx         *sql.Tx
+	statements map[string]*sql.Stmt
+	state      state
+}
+
+func (t *txn) load() error {
+	var found int
+	var data []byte
+	err := t.each(func(rows *sql.Rows) error { return rows.Scan(&found, &data) }, "SELECT version, data FROM state")
+	if err != nil && !isForeign(err) {
+		return err
+	}
+	if found != version || json.Unmarshal(data, &t.state) != nil {
+		return errDamaged
+	}
+	return nil
+}
+
+// isForeign reports SQLITE_ERROR, which a fixed query meets only in a file with other tables.
+func isForeign(err error) bool {
+	var failure interface{ Code() int }
+	return errors.As(err, &failure) && failure.Code() == 1
+}
+
+func (t *txn) prepare(query string) (*sql.Stmt, error) {
+	if stmt, ok := t.statements[query]; ok {
+		return stmt, nil
+	}
+	stmt, err := t.tx.Prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	if t.statements == nil {
+		t.statements = map[string]*sql.Stmt{}
+	}
+	t.statements[query] = stmt
+	return stmt, nil
+}
+
+func (t *txn) exec(query string, args ...any) error {
+	stmt, err := t.prepare(query)
+	if err == nil {
+		_, err = stmt.Exec(args...)
+	}
+	return err
+}
+
+func (t *txn) each(scan func(*sql.Rows) error, query string, args ...any) error {
+	if t.tx == nil {
+		return nil
+	}
+	stmt, err := t.prepare(query)
+	if err != nil {
+		return err
+	}
+	rows, err := stmt.Query(args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// list writes numbers as an argument for json_each.
+func list[T ~int64 | ~uint64](numbers []T) string {
+	data, _ := json.Marshal(numbers) // numbers always encode
+	return string(data)
+}

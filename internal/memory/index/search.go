@@ -1,0 +1,195 @@
+package index
+
+import (
+	"cmp"
+	"database/sql"
+	"math"
+	"slices"
+
+	"example.com/weft/internal/memory/terms"
+)
+
+// A Query asks for the entries with the highest BM25 scores.
+type Query struct {
+	Terms []terms.Term
+	// Weights has one positive factor for each term, usually its IDF.
+	Weights []float64
+	K1, B   float64
+	// Length is the usual number of words, and Prior a positive factor on the
+	// score, for each kind of entry.
+	Length, Prior [Kinds]float64
+	Limit         int
+}
+
+// A Hit is an entry with its score.
+type Hit struct {
+	*Entry
+	Score float64
+}
+
+// maxPostings bounds the work of a search, however large the index. Terms are
+// taken rarest first, and those that would pass the bound are left out. If
+// that is all of them, the rarest is matched against the newest entries.
+const maxPostings = 200_000
+
+// Search returns the best entries, best first; among equals, the newest.
+func (v *View) Search(q Query) ([]Hit, error) {
+	lists, err := v.lists(q)
+	if err != nil || q.Limit <= 0 {
+		return nil, err
+	}
+	best, err := top(q, lists)
+	if err != nil || len(best) == 0 {
+		return nil, err
+	}
+	entries := make(map[int64]*Entry, len(best))
+	var stored []int64
+	for _, s := range best {
+		if at := s.id - v.tail.first; at < 0 {
+			stored = append(stored, s.id)
+		} else if at < int64(len(v.tail.entries)) {
+			entries[s.id] = v.tail.entries[at]
+		}
+	}
+	if len(stored) > 0 {
+		err = v.t.entries(func(id int64, e *Entry) { entries[id] = e },
+			"SELECT e.id, place, data FROM json_each(?) CROSS JOIN entries e ON e.id = value", list(stored))
+		if err != nil {
+			return nil, err
+		}
+	}
+	hits := make([]Hit, len(best))
+	for i, s := range best {
+		if hits[i] = (Hit{entries[s.id], float64(s.score)}); hits[i].Entry == nil {
+			return nil, errDamaged
+		}
+	}
+	return hits, nil
+}
+
+// Having returns the newest entries that hold term, at most limit of them.
+func (v *View) Having(term terms.Term, limit int) ([]Hit, error) {
+	ones := [Kinds]float64{1, 1, 1, 1}
+	return v.Search(Query{Terms: []terms.Term{term}, Weights: []float64{1}, Length: ones, Prior: ones, Limit: limit})
+}
+
+type weighted struct {
+	*cursor
+	weight float32
+}
+
+// lists returns a cursor on the first posting of each term that is searched.
+func (v *View) lists(q Query) ([]weighted, error) {
+	counts, err := v.Frequencies(q.Terms)
+	if err != nil {
+		return nil, err
+	}
+	order := make([]int, len(q.Terms))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return counts[a] - counts[b] })
+	var lists []weighted
+	room := maxPostings
+	for _, i := range order {
+		if room -= counts[i]; room < 0 && len(lists) > 0 {
+			break
+		}
+		blocks, err := v.blocks(q.Terms[i])
+		if err != nil {
+			return nil, err
+		}
+		if c := newCursor(blocks...); c.next() {
+			lists = append(lists, weighted{c, float32(q.Weights[i] * (q.K1 + 1))})
+		} else if c.err != nil {
+			return nil, c.err
+		}
+	}
+	return lists, nil
+}
+
+func (v *View) blocks(term terms.Term) ([][]byte, error) {
+	const smallestPosting = 3
+	var blocks [][]byte
+	h := v.heads[term]
+	inOpen := 0
+	for c := newCursor(h.open); c.next(); {
+		inOpen++
+	}
+	if h.entries > inOpen {
+		limit := math.MaxInt32
+		if h.entries > maxPostings {
+			limit = maxPostings * smallestPosting / blockSize
+		}
+		err := v.t.each(func(rows *sql.Rows) error {
+			blocks = append(blocks, nil)
+			return rows.Scan(&blocks[len(blocks)-1])
+		}, "SELECT data FROM blocks WHERE term = ? ORDER BY last DESC LIMIT ?", int64(term), limit)
+		if err != nil {
+			return nil, err
+		}
+		slices.Reverse(blocks)
+	}
+	blocks = append(blocks, h.open)
+	if r := v.tail.postings[term]; r != nil {
+		blocks = append(blocks, r.data)
+	}
+	return blocks, nil
+}
+
+type scored struct {
+	id    int64
+	score float32
+}
+
+// top sums the lists one window of ids at a time, so that its memory does not
+// depend on the size of the index.
+func top(q Query, lists []weighted) ([]scored, error) {
+	const window = 4096
+	var sums [window]float32
+	var slope, prior [Kinds]float32
+	for k := range slope {
+		slope[k], prior[k] = float32(q.K1*q.B/q.Length[k]), float32(q.Prior[k])
+	}
+	base := float32(q.K1 * (1 - q.B))
+	var best []scored
+	var floor float32
+	trim := func() {
+		slices.SortFunc(best, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(b.id, a.id)) })
+		if len(best) >= q.Limit {
+			best, floor = best[:q.Limit], best[q.Limit-1].score
+		}
+	}
+	touched := make([]uint16, 0, window)
+	for len(lists) > 0 {
+		start := slices.MinFunc(lists, func(a, b weighted) int { return cmp.Compare(a.id, b.id) }).id
+		live := lists[:0]
+		for _, l := range lists {
+			more := true
+			for ; more && uint64(l.id-start) < window; more = l.next() {
+				at, count, kind := uint16(l.id-start), float32(l.count), l.kind%Kinds
+				if sums[at] == 0 {
+					touched = append(touched, at)
+				}
+				sums[at] += prior[kind] * l.weight * count / (count + base + slope[kind]*float32(l.length))
+			}
+			if l.err != nil {
+				return nil, l.err
+			}
+			if more {
+				live = append(live, l)
+			}
+		}
+		for _, at := range touched {
+			if sums[at] >= floor {
+				if best = append(best, scored{start + int64(at), sums[at]}); len(best) >= 4*q.Limit {
+					trim()
+				}
+			}
+			sums[at] = 0
+		}
+		lists, touched = live, touched[:0]
+	}
+	trim()
+	return best, nil
+}

@@ -1,0 +1,169 @@
+package index
+
+import (
+	"database/sql"
+	"encoding/json"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"example.com/weft/internal/memory/terms"
+)
+
+// A Writer changes the index within one transaction.
+type Writer struct {
+	// Marks are saved with the changes.
+	Marks *Marks
+
+	t     *txn
+	batch *batch
+	gone  map[int64]bool
+	// thinned holds, for each term, the ids of the removed entries that had it.
+	thinned map[terms.Term][]int64
+}
+
+// Write runs change with the index to itself, and commits unless it fails.
+// Change runs a second time if the file has to be replaced.
+func (ix *Index) Write(change func(*Writer) error) error {
+	return ix.transact(true, func(t *txn) error {
+		w := &Writer{t: t, batch: newBatch(t.state), gone: map[int64]bool{}, thinned: map[terms.Term][]int64{}}
+		w.Marks = &w.batch.state.Marks
+		if err := change(w); err != nil {
+			return err
+		}
+		return w.save()
+	})
+}
+
+// Add appends entries to their sources.
+func (w *Writer) Add(entries []Entry) error { return w.batch.add(w.t, entries) }
+
+// Replace makes entries the whole of a source, and records a stamp, not zero,
+// by which the caller knows this edition of it.
+func (w *Writer) Replace(name string, stamp int64, entries []Entry) error {
+	from, err := w.batch.source(w.t, name)
+	if err == nil && from.entries > 0 {
+		err = w.empty(from)
+	}
+	if err != nil {
+		return err
+	}
+	from.stamp = stamp
+	return w.Add(entries)
+}
+
+// Remove deletes a source with all its entries and postings. Like Replace, it
+// must come before anything that the same transaction adds to that source.
+func (w *Writer) Remove(name string) error { return w.Replace(name, 0, nil) }
+
+func (w *Writer) empty(from *source) error {
+	low, high := from.id<<placeBits, from.id<<placeBits+from.entries
+	from.entries = 0
+	err := w.t.entries(func(id int64, e *Entry) {
+		w.gone[id] = true
+		w.batch.state.Entries[e.Kind]--
+		w.batch.state.Words[e.Kind] -= int64(len(e.Words))
+		e.eachTerm(func(term terms.Term, _ int) { w.thinned[term] = append(w.thinned[term], id) })
+	}, "SELECT id, place, data FROM entries WHERE place >= ? AND place < ?", low, high)
+	if err != nil {
+		return err
+	}
+	return w.t.exec("DELETE FROM entries WHERE place >= ? AND place < ?", low, high)
+}
+
+func (w *Writer) save() error {
+	b := w.batch
+	for _, name := range slices.Sorted(maps.Keys(b.sources)) {
+		var err error
+		if s := b.sources[name]; s.entries == 0 && s.stamp == 0 {
+			err = w.t.exec("DELETE FROM sources WHERE id = ?", s.id)
+		} else {
+			err = w.t.exec("REPLACE INTO sources VALUES (?, ?, ?, ?)", s.id, name, s.stamp, s.entries)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for i, e := range b.entries {
+		if err := w.t.exec("INSERT INTO entries VALUES (?, ?, ?)", b.first+int64(i), int64(e.Place), e.encode()); err != nil {
+			return err
+		}
+	}
+	touched := slices.AppendSeq(slices.Collect(maps.Keys(b.postings)), maps.Keys(w.thinned))
+	slices.Sort(touched)
+	for some := range slices.Chunk(slices.Compact(touched), 1024) {
+		heads, err := w.t.heads(some)
+		if err != nil {
+			return err
+		}
+		for _, term := range some {
+			if err := w.saveTerm(term, heads[term]); err != nil {
+				return err
+			}
+		}
+	}
+	b.state.Edition = rand.Int64()
+	data, err := json.Marshal(b.state)
+	if err != nil {
+		return err
+	}
+	return w.t.exec("UPDATE state SET data = ?", data)
+}
+
+func (w *Writer) saveTerm(term terms.Term, h head) error {
+	open, dropped, err := without(h.open, w.gone)
+	if err != nil {
+		return err
+	}
+	removed := w.thinned[term]
+	h.entries -= len(removed)
+	if dropped < len(removed) {
+		if err := w.thinBlocks(term, removed); err != nil {
+			return err
+		}
+	}
+	if added := w.batch.postings[term]; added != nil {
+		h.entries += added.entries
+		for c := newCursor(added.data); c.next(); {
+			if open.add(c.posting); len(open.data) >= blockSize {
+				if err := w.t.exec("INSERT INTO blocks VALUES (?, ?, ?)", int64(term), open.last, open.data); err != nil {
+					return err
+				}
+				open = block{}
+			}
+		}
+	}
+	if h.entries == 0 {
+		return w.t.exec("DELETE FROM terms WHERE term = ?", int64(term))
+	}
+	return w.t.exec("REPLACE INTO terms VALUES (?, ?, ?)", int64(term), h.entries, open.data)
+}
+
+// thinBlocks rewrites the sealed blocks that hold the removed ids.
+func (w *Writer) thinBlocks(term terms.Term, removed []int64) error {
+	slices.Sort(removed)
+	var last int64
+	for _, id := range removed {
+		if id <= last {
+			continue
+		}
+		var data []byte
+		err := w.t.each(func(rows *sql.Rows) error { return rows.Scan(&last, &data) },
+			"SELECT last, data FROM blocks WHERE term = ? AND last >= ? ORDER BY last LIMIT 1", int64(term), id)
+		if err != nil || data == nil {
+			return err
+		}
+		kept, _, err := without(data, w.gone)
+		switch {
+		case err != nil:
+		case len(kept.data) == 0:
+			err = w.t.exec("DELETE FROM blocks WHERE term = ? AND last = ?", int64(term), last)
+		default:
+			err = w.t.exec("UPDATE blocks SET data = ? WHERE term = ? AND last = ?", kept.data, int64(term), last)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
