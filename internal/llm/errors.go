@@ -16,6 +16,7 @@ var (
 	ErrOverflow    = errors.New("the conversation does not fit the model's context window")
 	ErrThinking    = errors.New("the provider refused the replayed thinking")
 	ErrRequest     = errors.New("the provider refused the request")
+	ErrReply       = errors.New("the provider's reply is not understood")
 )
 
 // An Error is a failure of a known kind, with the provider's own words.

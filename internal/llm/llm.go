@@ -93,7 +93,8 @@ type Request struct {
 	Tuning
 }
 
-// A Delta is the next piece of a reply that is still being written.
+// A Delta is the next piece of a reply that is still being written. An empty
+// one says only that the stream is alive.
 type Delta struct {
 	Text     string
 	Thinking string

@@ -1,0 +1,34 @@
+// Package anthropic speaks Anthropic's Messages API.
+package anthropic
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"example.com/weft/internal/llm"
+	"example.com/weft/internal/llm/wire"
+)
+
+// New returns the models behind an endpoint. Its base URL may end in /v1 or not.
+func New(endpoint wire.Endpoint) llm.Model {
+	endpoint.BaseURL = strings.TrimSuffix(strings.TrimRight(endpoint.BaseURL, "/"), "/v1")
+	return model{endpoint}
+}
+
+type model struct{ wire.Endpoint }
+
+func (m model) Generate(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Reply, error) {
+	s := stream{emit: emit}
+	err := m.Stream(ctx, wire.Exchange{
+		Path:   "/v1/messages",
+		Header: http.Header{"X-Api-Key": {m.Key}, "Anthropic-Version": {"2023-06-01"}},
+		Body:   encode(m.Provider, req),
+		Emit:   emit,
+		Event:  s.event,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.reply(m.Provider)
+}
