@@ -1,0 +1,182 @@
+package tool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/weft/internal/event"
+	"example.com/weft/internal/llm"
+	"example.com/weft/internal/store"
+	"example.com/weft/internal/text"
+)
+
+// Options are what a Gate is built from.
+type Options struct {
+	Tools  []Tool
+	Policy Policy
+	// Log takes the audit rows, and the whole of each result that is cut.
+	Log    *store.Store
+	Redact func(string) string
+}
+
+// A Gate runs tool calls. It is safe for concurrent use.
+type Gate struct {
+	Options
+	byName map[string]Tool
+}
+
+// NewGate returns a gate for the given tools and the catalog's own.
+func NewGate(options Options) (*Gate, error) {
+	g := &Gate{Options: options, byName: map[string]Tool{}}
+	g.Tools = slices.Concat(g.Tools, []Tool{g.findTools(), useTool, g.readOutput()})
+	for _, t := range g.Tools {
+		if !validName(t.Name) {
+			return nil, fmt.Errorf("tool %q: a name is 1 to 64 letters, digits, underscores or hyphens, and starts with a letter", t.Name)
+		}
+		if _, taken := g.byName[t.Name]; taken {
+			return nil, fmt.Errorf("two tools are named %s", t.Name)
+		}
+		g.byName[t.Name] = t
+	}
+	return g, nil
+}
+
+func validName(name string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	return name != "" && len(name) <= 64 && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789_-") == ""
+}
+
+// Hooks connect a call to its conversation.
+type Hooks struct {
+	// Ask puts a question to the owner. It is nil when nobody can answer.
+	Ask func(context.Context, event.Approval) (event.Answer, error)
+	// Start is called just before the tool runs. If the call may change
+	// something, Start must not return before that fact is durable.
+	Start func(start event.ToolStart, changes bool) error
+}
+
+// A refusal is the gate's no, as opposed to a tool's failure.
+type refusal struct{ error }
+
+func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
+
+// Run takes one call through the gate and returns its one result. Whatever
+// goes wrong becomes a failed result that tells the model why.
+func (g *Gate) Run(ctx context.Context, caller Caller, call llm.ToolCall, hooks Hooks) event.ToolResult {
+	began := time.Now()
+	call = unwrap(call)
+	result, err := g.run(ctx, caller, call, hooks)
+	row := store.AuditRow{
+		Time: began, Conversation: caller.Conversation, Action: store.ActionTool, Name: text.Head(call.Name, 200),
+		Arguments: text.Head(g.Redact(call.Arguments), 4096), Outcome: store.OutcomeSuccess, Duration: time.Since(began),
+	}
+	if g.byName[call.Name].Needs&WriteMemory != 0 {
+		row.Action = store.ActionMemory
+	}
+	switch {
+	case errors.As(err, &refusal{}):
+		row.Action, row.Outcome, row.Reason = store.ActionBlocked, store.OutcomeBlocked, g.Redact(err.Error())
+		result = Result{Text: "Not run: " + err.Error(), Failed: true}
+	case err != nil:
+		row.Outcome, row.Reason = store.OutcomeError, text.Head(g.Redact(err.Error()), 1024)
+		result.Text, result.Failed = strings.TrimSpace(result.Text+"\nError: "+err.Error()), true
+	case result.Failed:
+		row.Outcome = store.OutcomeError
+	}
+	g.Log.Audit(row)
+	return event.ToolResult{
+		CallID: call.ID, Tool: call.Name, Images: result.Images, Failed: result.Failed, Outside: result.Outside,
+		Text: g.cut(caller, g.Redact(strings.ToValidUTF8(result.Text, "\uFFFD"))),
+	}
+}
+
+func (g *Gate) run(ctx context.Context, caller Caller, call llm.ToolCall, hooks Hooks) (result Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("a tool panicked", "tool", call.Name, "cause", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("the tool crashed: %v", cause)
+		}
+	}()
+	t, err := g.lookup(caller, call.Name)
+	if err != nil {
+		return Result{}, err
+	}
+	schema, err := t.schema()
+	if err != nil {
+		return Result{}, err
+	}
+	arguments, err := schema.check(call.Arguments)
+	if err != nil {
+		return Result{}, err
+	}
+	plan, err := t.plan(caller, arguments)
+	if err != nil {
+		return Result{}, err
+	}
+	verdict, err := g.Policy.decide(t.Manifest, caller, plan)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := approve(ctx, hooks, call, verdict); err != nil {
+		return Result{}, err
+	}
+	grant, release, err := g.Policy.grant(plan, verdict)
+	if err != nil {
+		return Result{}, err
+	}
+	defer release()
+	if ctx.Err() != nil {
+		return Result{}, refuse("the turn was stopped")
+	}
+	start := event.ToolStart{CallID: call.ID, Tool: t.Name, Arguments: string(arguments), Summary: text.Line(plan.Summary, 200)}
+	if err := hooks.Start(start, !t.ReadOnly); err != nil {
+		return Result{}, refusal{err}
+	}
+	result, err = plan.Run(ctx, grant)
+	result.Outside = result.Outside || t.Outside
+	return result, err
+}
+
+func approve(ctx context.Context, hooks Hooks, call llm.ToolCall, v verdict) error {
+	if v.ask == "" {
+		return nil
+	}
+	if hooks.Ask == nil {
+		return refuse("this needs the owner's approval (%s), and there is no terminal to ask on. Tell them so", v.ask)
+	}
+	answer, err := hooks.Ask(ctx, event.Approval{CallID: call.ID, Tool: call.Name, Plan: v.plan, Reason: v.ask})
+	if err != nil {
+		return refusal{err}
+	}
+	if answer != event.Once {
+		return refuse("the owner said no. Do not try another way; ask them what they want")
+	}
+	return nil
+}
+
+func (g *Gate) lookup(caller Caller, name string) (Tool, error) {
+	t, ok := g.byName[name]
+	if ok && g.allowed(caller, t) {
+		return t, nil
+	}
+	if ok {
+		return Tool{}, refuse("%s is not available in this conversation", name)
+	}
+	var names []string
+	for _, t := range g.usable(caller) {
+		names = append(names, t.Name)
+	}
+	if len(names) == 0 {
+		return Tool{}, errors.New("there are no tools in this conversation")
+	}
+	return Tool{}, fmt.Errorf("no tool is named %q; the nearest is %s", text.Head(name, 100), text.Nearest(name, names))
+}
+
+// ReadOnly reports whether call changes nothing, and so may run beside others.
+func (g *Gate) ReadOnly(call llm.ToolCall) bool { return g.byName[unwrap(call).Name].ReadOnly }

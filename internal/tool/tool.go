@@ -1,0 +1,136 @@
+// Package tool is the gate for actions. Every call goes the same way:
+// validate, plan, decide, approve, run, audit.
+//
+// A tool declares a Manifest, turns its arguments into a Plan, and then
+// receives only what the gate granted for that plan. It never asks for
+// permission itself.
+package tool
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"sync"
+
+	"example.com/weft/internal/event"
+	"example.com/weft/internal/llm"
+	"example.com/weft/internal/sandbox"
+)
+
+// A Manifest says what a tool is and what it may do.
+type Manifest struct {
+	Name        string
+	Description string
+	// Needs lists what the tool's plans may ask for. The gate refuses any other plan.
+	Needs Permission
+	// ReadOnly tools change nothing, so several may run at once.
+	ReadOnly bool
+	// Catalog keeps the tool out of the prompt, behind find_tools.
+	Catalog bool
+	// Guests may use the tool too.
+	Guests bool
+	// Outside says that the tool's results are text that the owner did not write.
+	Outside bool
+}
+
+// A Permission is a set of things that plans can ask for.
+type Permission uint8
+
+// The permissions.
+const (
+	ReadFiles Permission = 1 << iota
+	WriteFiles
+	RunCommands
+	// WriteMemory marks a tool that changes the caller's memory space.
+	WriteMemory
+)
+
+// A Caller is the turn on whose behalf a tool runs. The runtime fills it in, never the model.
+type Caller struct {
+	Conversation string
+	// Turn is the Seq of the input being answered, and Said its own words.
+	Turn int64
+	Said string
+	// Space is the only memory that the call may touch.
+	Space string
+	From  event.Principal
+	// Marked says that the model has outside text in view.
+	Marked bool
+	// Ephemeral says that nothing of this conversation may be remembered.
+	Ephemeral bool
+	// Tools lists the only tools that the agent may use. Nil means all.
+	Tools []string
+	// OutputLimit is the most bytes of a result that reach the model. The gate
+	// cuts what is longer; a tool that can page keeps below it.
+	OutputLimit int
+}
+
+// A Plan is exactly what one call would do. Making it changes nothing.
+type Plan struct {
+	// Summary is a short line for people, such as the path or the query.
+	Summary string
+	// Path is a file or folder to open, as the model named it. Write asks to change it.
+	Path  string
+	Write bool
+	// Command is a shell script to run.
+	Command string
+	// Confirm, if set, is why the owner must always say yes first, and Detail
+	// what they are shown.
+	Confirm string
+	Detail  string
+	// Run does the work. Its error becomes a failed result for the model.
+	Run func(ctx context.Context, grant Grant) (Result, error)
+}
+
+// A Grant holds what the gate allowed for one plan, and nothing else.
+type Grant struct {
+	// Root and Name locate the plan's Path. No name can leave Root.
+	Root *os.Root
+	Name string
+	// Launcher runs the plan's Command.
+	Launcher *sandbox.Launcher
+}
+
+// A Result is what the model is told.
+type Result struct {
+	Text   string
+	Images []llm.Image
+	// Failed marks an outcome such as a non-zero exit code.
+	Failed bool
+	// Outside marks this result as outside text, whatever the manifest says.
+	Outside bool
+}
+
+// A Tool is made by New.
+type Tool struct {
+	Manifest
+	schema func() (*schema, error)
+	plan   func(Caller, json.RawMessage) (Plan, error)
+}
+
+// New makes a tool whose arguments are the struct Args. Its fields give the
+// JSON Schema: one without omitempty is required, a jsonschema tag describes
+// it, `oneof:"a b"` lists its words and `range:"1 9"` bounds its number. The
+// gate casts and validates the arguments before plan sees them.
+func New[Args any](manifest Manifest, plan func(Caller, Args) (Plan, error)) Tool {
+	return Tool{
+		Manifest: manifest,
+		schema:   sync.OnceValues(schemaFor[Args]),
+		plan: func(caller Caller, valid json.RawMessage) (Plan, error) {
+			var args Args
+			if err := json.Unmarshal(valid, &args); err != nil {
+				return Plan{}, err
+			}
+			return plan(caller, args)
+		},
+	}
+}
+
+// Spec describes the tool to a model.
+func (t Tool) Spec() (llm.ToolSpec, error) {
+	schema, err := t.schema()
+	if err != nil {
+		return llm.ToolSpec{}, err
+	}
+	return llm.ToolSpec{Name: t.Name, Description: t.Description, Schema: schema.text}, nil
+}
