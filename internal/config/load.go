@@ -6,51 +6,85 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync/atomic"
 )
 
-// Load reads config.json and lays WEFT_MODEL and WEFT_BASE_URL from env over
-// it, and over those the model named by a flag, if any. The warnings name
-// keys that were ignored.
-func Load(home Home, env func(string) string, flagModel string) (*Settings, []string, error) {
-	data, err := os.ReadFile(home.Config())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, err
-	}
-	root, err := parse(data)
-	if err != nil {
-		return nil, nil, broken(home, err)
-	}
-	settings, warnings, err := decode(root)
-	if err != nil {
-		return nil, nil, broken(home, err)
-	}
-	for i, warning := range warnings {
-		warnings[i] = home.Config() + ": " + warning
-	}
+// Live holds the settings in force: flags over the environment over
+// config.json over the defaults. It is safe for concurrent use.
+type Live struct {
+	home Home
+	// model is the one that a flag or the environment chose, if any.
+	model string
+	// baseURL is WEFT_BASE_URL. It stays with the provider chosen at the start,
+	// so that a later switch cannot send another provider's key there.
+	baseURL, provider string
+	current           atomic.Pointer[Settings]
+}
+
+// Load reads the settings. The warnings name keys that were ignored.
+func Load(home Home, env func(string) string, flagModel string) (*Live, []string, error) {
+	l := &Live{home: home, baseURL: env("WEFT_BASE_URL")}
 	for _, layer := range [][2]string{{"WEFT_MODEL", env("WEFT_MODEL")}, {"--model", flagModel}} {
-		if layer[1] == "" {
-			continue
-		}
 		if err := check("model", layer[0], layer[1]); err != nil {
 			return nil, nil, err
 		}
-		settings.Model = layer[1]
-	}
-	if address := env("WEFT_BASE_URL"); address != "" {
-		if err := check("url", "WEFT_BASE_URL", address); err != nil {
-			return nil, nil, err
+		if layer[1] != "" {
+			l.model = layer[1]
 		}
-		settings.SetBaseURL(address)
 	}
-	return settings, warnings, nil
+	if err := check("url", "WEFT_BASE_URL", l.baseURL); err != nil {
+		return nil, nil, err
+	}
+	warnings, err := l.read(true)
+	return l, warnings, err
 }
 
-// SetBaseURL sets the address of the default model's provider.
-func (s *Settings) SetBaseURL(address string) {
-	name, _, ok := strings.Cut(s.Model, "/")
-	if !ok {
-		return
+// Now returns the current settings, which the caller must not change.
+func (l *Live) Now() *Settings { return l.current.Load() }
+
+// Reload reads config.json again. If it is broken, the settings stay as they were.
+func (l *Live) Reload() (warnings []string, err error) { return l.read(false) }
+
+// Set writes one value as the function Set does, and puts it in force.
+func (l *Live) Set(key, value string) error {
+	if err := Set(l.home, key, value); err != nil {
+		return err
 	}
+	_, err := l.Reload()
+	return err
+}
+
+func (l *Live) read(first bool) ([]string, error) {
+	data, err := os.ReadFile(l.home.Config())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	root, err := parse(data)
+	if err != nil {
+		return nil, broken(l.home, err)
+	}
+	settings, warnings, err := decode(root)
+	if err != nil {
+		return nil, broken(l.home, err)
+	}
+	for i, warning := range warnings {
+		warnings[i] = l.home.Config() + ": " + warning
+	}
+	if l.model != "" {
+		settings.Model = l.model
+	}
+	if first {
+		l.provider, _, _ = strings.Cut(settings.Model, "/")
+	}
+	if l.baseURL != "" && l.provider != "" {
+		settings.SetBaseURL(l.provider, l.baseURL)
+	}
+	l.current.Store(settings)
+	return warnings, nil
+}
+
+// SetBaseURL sets a provider's address.
+func (s *Settings) SetBaseURL(name, address string) {
 	if s.Providers == nil {
 		s.Providers = map[string]Provider{}
 	}
@@ -60,7 +94,7 @@ func (s *Settings) SetBaseURL(address string) {
 }
 
 func check(kind, name, value string) error {
-	if !checks[kind].ok(value) {
+	if value != "" && !checks[kind].ok(value) {
 		return fmt.Errorf("%s is %q, but must be %s", name, value, checks[kind].want)
 	}
 	return nil
