@@ -37,7 +37,7 @@ func newFixture(own modelFunc) *fixture {
 	f.Gate = infer.New(infer.Options{
 		Settings: config.Defaults(),
 		Env:      func(string) string { return f.key },
-		Client:   func(string) *http.Client { return http.DefaultClient },
+		Client:   func(string) *http.Client { panic("this test started no server") },
 		Audit:    func(row store.AuditRow) { f.rows = append(f.rows, row) },
 		Models:   map[string]llm.Model{"own": own},
 	})
@@ -46,8 +46,15 @@ func newFixture(own modelFunc) *fixture {
 
 func served(model, url string) *fixture {
 	f := newFixture(nil)
-	f.Settings.Model, f.Settings.Retry.WaitMs = model, 0
-	f.Settings.SetBaseURL(url)
+	f.Settings.Retry.WaitMs = 0
+	provider, _, _ := strings.Cut(model, "/")
+	f.Settings.Providers = map[string]config.Provider{provider: {BaseURL: url}}
+	f.Client = func(baseURL string) *http.Client {
+		if baseURL != url {
+			panic("this test started no server at " + baseURL)
+		}
+		return http.DefaultClient
+	}
 	return f
 }
 
