@@ -89,7 +89,7 @@ func (messagesAPI) accept(r *http.Request, body []byte) (req Request, answer fun
 	switch err := strict(body, &c); {
 	case r.Method != http.MethodPost || r.URL.Path != "/v1/messages":
 		f = &fault{status: http.StatusNotFound, message: "Not Found"}
-	case r.Header.Get("X-Api-Key") != Key:
+	case r.Header.Get("X-Api-Key") != Key && r.Header.Get("Authorization") != "Bearer "+Key:
 		f = &fault{status: http.StatusUnauthorized, message: "invalid x-api-key"}
 	case r.Header.Get("Anthropic-Version") != "2023-06-01":
 		f = invalid("anthropic-version: header is required")

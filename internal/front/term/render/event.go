@@ -1,0 +1,77 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"example.com/weft/internal/event"
+	"example.com/weft/internal/text"
+)
+
+// Event returns the lines that tell people of an event, or "" for one that
+// needs none. The model's text is left to the caller. Everything but an
+// approval and an error is cut to a few lines of about the given width.
+func Event(body event.Body, width int) string {
+	room := max(width-8, 20)
+	switch e := body.(type) {
+	case event.Prompt:
+		var lines []string
+		for _, passage := range e.Recalled {
+			lines = append(lines, "· "+text.Line("recalled: "+passage.Text, room))
+		}
+		if len(lines) > 0 {
+			return Paint(Faint, excerpt(strings.Join(lines, "\n"), width, "passages"))
+		}
+	case event.ToolStart:
+		return Accent.Render("● ") + Paint(Bold, e.Tool) + " " + text.Visible(text.Line(cmp.Or(e.Summary, e.Arguments), max(room-len(e.Tool), 20)))
+	case event.ToolResult:
+		result, style := cmp.Or(strings.TrimRight(e.Text, "\r\n"), "(no output)"), Faint
+		if e.Failed {
+			result, style = e.Tool+" failed: "+result, Bad
+		}
+		return Hang(Faint.Render("  └ "), "    ", Paint(style, excerpt(result, room, "lines")))
+	case event.Approval:
+		// The bar marks where the plan ends, whatever the plan itself says.
+		bar := Warn.Render("┃ ")
+		return Paint(Warn, "? "+e.Tool+" needs your approval: "+e.Reason) + "\n" + Hang(bar, bar, exact(e.Plan))
+	case event.Retry:
+		return Paint(Warn, fmt.Sprintf("! %s; trying again in %s", e.Reason, e.Wait.Round(100*time.Millisecond)))
+	case event.Done:
+		if e.Status == event.Failed {
+			return Paint(Bad, "✗ "+e.Note)
+		}
+		if e.Note != "" {
+			return Paint(Warn, "! "+e.Note)
+		}
+	}
+	return ""
+}
+
+// excerpt keeps the start of the first few lines, and counts the rest.
+func excerpt(s string, width int, unit string) string {
+	const keep = 3
+	lines := strings.SplitN(s, "\n", keep+1)
+	if len(lines) > keep && strings.Contains(lines[keep], "\n") {
+		lines[keep] = fmt.Sprintf("… %d more %s", strings.Count(lines[keep], "\n")+1, unit)
+	}
+	for i, line := range lines {
+		if line = strings.TrimSuffix(line, "\r"); len(line) > 2*width {
+			line = text.Head(line, 2*width) + "…"
+		}
+		lines[i] = line
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Question asks for the answer to an Approval.
+const Question = "Allow this once? [y/N]"
+
+// Answer reads what the owner typed after Question. Anything but a yes denies.
+func Answer(typed string) event.Answer {
+	if typed = strings.ToLower(strings.TrimSpace(typed)); typed == "y" || typed == "yes" {
+		return event.Once
+	}
+	return event.Deny
+}

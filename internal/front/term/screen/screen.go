@@ -1,0 +1,113 @@
+// Package screen is the chat for a terminal that can be drawn on. It works
+// inline: what is final goes to the terminal's own scrollback, and only the
+// reply being written and the editor are redrawn beneath it.
+package screen
+
+import (
+	"context"
+	"io"
+	"os"
+	"sync"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+
+	"example.com/weft/internal/agent"
+	"example.com/weft/internal/event"
+)
+
+// Options says whom to talk to, and on which terminal.
+type Options struct {
+	Agent   *agent.Agent
+	Session agent.Session
+	In      io.Reader
+	Out     io.Writer
+	// Trace, if set, gives extra lines to show for an event.
+	Trace func(event.Event) string
+}
+
+// maxWaiting is how many lines may wait for their turn.
+const maxWaiting = 100
+
+// Run chats until the user quits or ctx ends. Turns that are still running are the agent's to stop.
+func Run(ctx context.Context, o Options) error {
+	status, err := o.Agent.Status(o.Session)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	lines, accepted := make(chan *line, maxWaiting), make(chan *line, maxWaiting)
+	profile := colorprofile.Detect(o.Out, os.Environ())
+	m := &model{ctx: ctx, agent: o.Agent, trace: o.Trace, lines: lines, status: status, editor: newEditor(), scrollback: scrollback{profile: profile}}
+	if latest, err := o.Agent.Log.Latest(o.Session.Conversation, event.Reply{}); err == nil {
+		m.resumed = latest.Body.(event.Reply).Message.Text
+	}
+	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(o.In), tea.WithOutput(o.Out), tea.WithColorProfile(profile), tea.WithoutSignalHandler())
+
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer close(lines)
+	defer cancel()
+	workers.Go(func() { submit(o, lines, accepted, program.Send) })
+	workers.Go(func() { follow(ctx, o.Agent, accepted, program.Send) })
+	if _, err = program.Run(); ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// A line is something the user entered, on its way to an answer.
+type line struct {
+	shown, text string
+	// ctx ends the wait for a conversation that another process is using.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	receipt agent.Receipt
+}
+
+// What the workers tell the model, beside the events of the turn being followed.
+type (
+	// begun says that the events that follow answer this line.
+	begun struct{ *line }
+	// settled says that nothing more comes of a line.
+	settled struct {
+		*line
+		output string
+		err    error
+	}
+)
+
+// submit owns the session, and hands the agent each line in the order typed.
+func submit(o Options, lines <-chan *line, accepted chan<- *line, tell func(tea.Msg)) {
+	defer close(accepted)
+	for l := range lines {
+		if agent.IsCommand(l.text) {
+			output, err := o.Agent.Command(l.ctx, &o.Session, l.text)
+			if status, err := o.Agent.Status(o.Session); err == nil {
+				tell(status)
+			}
+			tell(settled{l, output, err})
+			continue
+		}
+		var err error
+		if l.receipt, err = o.Agent.Send(l.ctx, &o.Session, event.Input{Text: l.text}); err != nil {
+			tell(settled{line: l, err: err})
+			continue
+		}
+		accepted <- l
+	}
+}
+
+// follow relays one turn after another.
+func follow(ctx context.Context, a *agent.Agent, accepted <-chan *line, tell func(tea.Msg)) {
+	for l := range accepted {
+		tell(begun{l})
+		end := settled{line: l}
+		for e, err := range a.Follow(ctx, l.receipt) {
+			if end.err = err; err == nil {
+				tell(e)
+			}
+		}
+		tell(end)
+	}
+}
