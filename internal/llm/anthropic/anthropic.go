@@ -19,11 +19,15 @@ func New(endpoint wire.Endpoint) llm.Model {
 type model struct{ wire.Endpoint }
 
 func (m model) Generate(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Reply, error) {
+	body, version := encode(m.Provider, req), "2026-10-21"
+	if body.Temperature != nil {
+		version = "2023-06-01" // the last one that has the field
+	}
 	s := stream{emit: emit}
 	err := m.Stream(ctx, wire.Exchange{
 		Path:   "/v1/messages",
-		Header: http.Header{"X-Api-Key": {m.Key}, "Anthropic-Version": {"2023-06-01"}},
-		Body:   encode(m.Provider, req),
+		Header: http.Header{"X-Api-Key": {m.Key}, "Anthropic-Version": {version}},
+		Body:   body,
 		Emit:   emit,
 		Event:  s.event,
 	})

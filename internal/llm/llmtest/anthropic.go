@@ -86,17 +86,20 @@ var (
 
 func (messagesAPI) accept(r *http.Request, body []byte) (req Request, answer func(*events, Response), f *fault) {
 	var c claudeRequest
+	version := r.Header.Get("Anthropic-Version")
 	switch err := strict(body, &c); {
 	case r.Method != http.MethodPost || r.URL.Path != "/v1/messages":
 		f = &fault{status: http.StatusNotFound, message: "Not Found"}
 	case r.Header.Get("X-Api-Key") != Key && r.Header.Get("Authorization") != "Bearer "+Key:
 		f = &fault{status: http.StatusUnauthorized, message: "invalid x-api-key"}
-	case r.Header.Get("Anthropic-Version") != "2023-06-01":
+	case version != "2023-06-01" && version != "2026-10-21":
 		f = invalid("anthropic-version: header is required")
 	case len(body) > 32<<20:
 		f = &fault{status: http.StatusRequestEntityTooLarge, message: "Request exceeds the maximum size"}
 	case err != nil:
 		f = invalid("%v", err)
+	case version != "2023-06-01" && c.Temperature != nil:
+		f = invalid("temperature: removed in API version %s", version)
 	}
 	if f != nil {
 		return req, nil, f
