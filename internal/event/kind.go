@@ -3,6 +3,7 @@ package event
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 )
 
 // Kind implements Body.
@@ -67,4 +68,16 @@ func Decode(kind string, data []byte) (Body, error) {
 		return nil, fmt.Errorf("unknown kind of event %q", kind)
 	}
 	return decoder(data)
+}
+
+// MarshalJSON gives the form in which fronts and exports show an event.
+func (e Event) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Conversation string    `json:"conversation"`
+		Seq          int64     `json:"seq,omitempty"`
+		Turn         int64     `json:"turn,omitempty"`
+		Time         time.Time `json:"time,omitzero"`
+		Kind         string    `json:"kind"`
+		Body         Body      `json:"body"`
+	}{e.Conversation, e.Seq, e.Turn, e.Time.UTC(), e.Body.Kind(), e.Body})
 }

@@ -1,0 +1,158 @@
+package agent
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/weft/internal/event"
+	"example.com/weft/internal/llm"
+)
+
+// A history is what a conversation's log amounts to. It changes only by
+// apply, so it is the same whether the events are new or read after a restart.
+type history struct {
+	prefix *event.Prefix
+	from   int64 // turns before this are left out
+
+	messages []llm.Message
+	origins  []origin // one for each message
+	// active is when the model was last asked, or last answered.
+	active time.Time
+
+	unfinished map[int64]*progress // by turn
+}
+
+// An origin says where a message of the history came from.
+type origin struct {
+	turn     int64
+	outside  bool
+	recalled []event.Passage
+}
+
+// progress is how far an unfinished turn has come.
+type progress struct {
+	input    event.Input
+	time     time.Time
+	prompted bool
+	calls    []llm.ToolCall // still without a result
+	started  map[string]bool
+	asking   []string // approvals still without a decision
+}
+
+func (h *history) apply(e event.Event) {
+	if prefix, ok := e.Body.(event.Prefix); ok {
+		h.restart(prefix)
+		return
+	}
+	turn := cmp.Or(e.Turn, e.Seq)
+	if turn < h.from {
+		return
+	}
+	p := h.unfinished[e.Turn]
+	if p == nil {
+		p = &progress{}
+	}
+	switch body := e.Body.(type) {
+	case event.Input:
+		if e.Turn == 0 {
+			h.add(userMessage("", body), origin{turn: turn, outside: body.Quoted != ""})
+			break
+		}
+		if h.unfinished == nil {
+			h.unfinished = map[int64]*progress{}
+		}
+		h.unfinished[e.Turn] = &progress{input: body, time: e.Time}
+	case event.Prompt:
+		p.prompted, h.active = true, e.Time
+		outside := p.input.Quoted != "" || len(p.input.Images) > 0 || slices.ContainsFunc(body.Recalled, func(p event.Passage) bool { return p.Outside })
+		h.add(userMessage(body.Context, p.input), origin{turn, outside, body.Recalled})
+	case event.Reply:
+		p.calls, p.started, h.active = slices.Clone(body.Message.Calls), map[string]bool{}, e.Time
+		h.add(body.Message, origin{turn: turn, outside: body.Outside})
+	case event.Nudge:
+		h.add(llm.Message{Role: llm.User, Text: body.Text}, origin{turn: turn})
+	case event.Approval:
+		p.asking = append(p.asking, body.ID)
+	case event.Decision:
+		p.asking = slices.DeleteFunc(p.asking, func(id string) bool { return id == body.ID })
+	case event.ToolStart:
+		if p.started != nil {
+			p.started[body.CallID] = true
+		}
+	case event.ToolResult:
+		p.calls = slices.DeleteFunc(p.calls, func(call llm.ToolCall) bool { return call.ID == body.CallID })
+		message := llm.Message{Role: llm.Tool, CallID: body.CallID, Text: body.Text, Images: body.Images, Failed: body.Failed}
+		h.add(message, origin{turn: turn, outside: body.Outside})
+	case event.Done:
+		delete(h.unfinished, e.Turn)
+	}
+}
+
+func (h *history) add(message llm.Message, from origin) {
+	h.messages, h.origins = append(h.messages, message), append(h.origins, from)
+}
+
+// restart begins a new prefix. Thinking is bound to the old one, so it goes.
+// The slices are new, because a request may still hold the old.
+func (h *history) restart(prefix event.Prefix) {
+	h.prefix, h.from = &prefix, max(h.from, prefix.From)
+	messages, origins := h.messages, h.origins
+	h.messages, h.origins = nil, nil
+	for i, message := range messages {
+		if origins[i].turn >= h.from {
+			message.Opaque = nil
+			h.add(message, origins[i])
+		}
+	}
+}
+
+// request is the next step's question: the prefix, then every message since.
+func (h *history) request(tuning llm.Tuning) *llm.Request {
+	return &llm.Request{System: h.prefix.System, Tools: h.prefix.Tools, Messages: slices.Clip(h.messages), Tuning: tuning}
+}
+
+// marked reports whether the model has outside text in view.
+func (h *history) marked() bool {
+	return h.prefix != nil && h.prefix.Outside || slices.ContainsFunc(h.origins, func(o origin) bool { return o.outside })
+}
+
+// recalled lists the passages that are already in the context.
+func (h *history) recalled() []event.Passage {
+	var passages []event.Passage
+	for _, o := range h.origins {
+		passages = append(passages, o.recalled...)
+	}
+	return passages
+}
+
+// userMessage is how an input reaches the model. Stored conversations depend
+// on this layout for their caches and their signed thinking.
+func userMessage(context string, input event.Input) llm.Message {
+	text := input.Text
+	if input.Speaker != "" {
+		text = input.Speaker + ": " + text
+	}
+	if input.Quoted != "" {
+		text += "\n\n<attached>\n" + strings.ReplaceAll(input.Quoted, "</attached>", "<\\/attached>") + "\n</attached>"
+	}
+	return llm.Message{Role: llm.User, Text: context + text, Images: input.Images}
+}
+
+// loose returns the events that tie up what a crash left open in a turn: each
+// question gets its decision, and each call its one result.
+func (p *progress) loose() []event.Body {
+	var bodies []event.Body
+	for _, id := range p.asking {
+		bodies = append(bodies, event.Decision{ID: id, Answer: event.Deny})
+	}
+	for _, call := range p.calls {
+		text := "Not run: Weft stopped before this call started."
+		if p.started[call.ID] {
+			text = "Weft stopped while this call was running: outcome unknown. It was not run again; check what it did before repeating it."
+		}
+		bodies = append(bodies, event.ToolResult{CallID: call.ID, Tool: call.Name, Text: text, Failed: true})
+	}
+	return bodies
+}

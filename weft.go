@@ -1,0 +1,136 @@
+// Package weft wires Weft's parts together. A Go program can use it to embed
+// Weft, or to build the whole command with tools and models of its own.
+package weft
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"example.com/weft/internal/agent"
+	"example.com/weft/internal/config"
+	"example.com/weft/internal/egress"
+	"example.com/weft/internal/front/cli"
+	"example.com/weft/internal/infer"
+	"example.com/weft/internal/memory"
+	"example.com/weft/internal/secret"
+	"example.com/weft/internal/store"
+	"example.com/weft/internal/tool"
+	"example.com/weft/internal/tool/calculator"
+	"example.com/weft/internal/tool/files"
+	"example.com/weft/internal/tool/shell"
+)
+
+// Options say what to open. The zero value is the user's own Weft.
+type Options struct {
+	// Home is the instance's folder. The default is WEFT_HOME, or else ~/.weft.
+	Home string
+	// Workspace is where tools work. The default is in the home.
+	Workspace string
+	// Model, as provider/model, replaces the one in the settings.
+	Model string
+	// Ephemeral stores nothing. Memory is still read.
+	Ephemeral bool
+	// Tools are offered beside the built-in ones, through the same gate.
+	Tools []Tool
+	// Models are more providers, by their prefix in a model's name.
+	Models map[string]Model
+	// Now replaces the clock.
+	Now func() time.Time
+}
+
+// Main runs Weft's command line on the program's arguments, and returns the exit code.
+func Main(options Options) int {
+	return cli.Main(os.Args[1:], options.Home, func(flags cli.Flags) (*cli.App, error) {
+		o := options
+		o.Home, o.Workspace, o.Model = cmp.Or(flags.Home, o.Home), cmp.Or(flags.Workspace, o.Workspace), cmp.Or(flags.Model, o.Model)
+		o.Ephemeral = o.Ephemeral || flags.Ephemeral
+		return wire(o)
+	})
+}
+
+func wire(o Options) (_ *cli.App, err error) {
+	app := &cli.App{}
+	var closers []func() error
+	app.Close = func() (err error) {
+		for _, closer := range slices.Backward(closers) {
+			err = errors.Join(err, closer())
+		}
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_ = app.Close() // the first failure is the one to report
+		}
+	}()
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+
+	if app.Home, err = config.OpenHome(o.Home); err != nil {
+		return nil, err
+	}
+	workspace, err := findWorkspace(cmp.Or(o.Workspace, app.Home.Workspace()))
+	if err != nil {
+		return nil, err
+	}
+	if app.Secrets, err = secret.Load(app.Home); err != nil {
+		return nil, err
+	}
+	if app.Settings, app.Warnings, err = config.Load(app.Home, app.Secrets.Get, o.Model); err != nil {
+		return nil, err
+	}
+	settings, redact := app.Settings.Now(), app.Secrets.Redactor().Redact
+
+	if app.Log, err = store.Open(app.Home.Store()); err != nil {
+		return nil, err
+	}
+	closers = append(closers, app.Log.Close)
+	log := app.Log
+	if o.Ephemeral {
+		if log, err = store.OpenMemory(); err != nil {
+			return nil, err
+		}
+		closers = append(closers, log.Close)
+	}
+
+	network := &egress.Gate{}
+	closers = append(closers, func() error { network.Close(); return nil })
+	app.Probe = func(settings *config.Settings, env func(string) string) *infer.Gate {
+		return infer.New(infer.Options{Settings: settings, Env: env, Client: network.Trusted, Audit: log.Audit, Models: o.Models})
+	}
+	app.Models = app.Probe(settings, app.Secrets.Get)
+
+	app.Memory = memory.Open(memory.Options{Dir: app.Home.Memory(), IndexDir: app.Home.Index(), Log: app.Log, Location: settings.Location()})
+	closers = append(closers, app.Memory.Close)
+
+	tools, err := tool.NewGate(tool.Options{
+		Tools:  slices.Concat([]tool.Tool{shell.Tool()}, files.Tools(), app.Memory.Tools(), []tool.Tool{calculator.Tool()}, o.Tools),
+		Policy: tool.Policy{Workspace: workspace, Home: string(app.Home), HomeWorkspace: app.Home.Workspace(), Paths: settings.Access.Paths},
+		Log:    log, Redact: redact,
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	app.Agent = agent.New(agent.Options{
+		Settings: app.Settings, Instructions: app.Home.Instructions, Log: log, Models: app.Models, Tools: tools,
+		Memory: app.Memory, Redact: redact, Ephemeral: o.Ephemeral, Now: o.Now,
+	})
+	closers = append(closers, func() error { app.Agent.Close(); return nil })
+	return app, nil
+}
+
+func findWorkspace(dir string) (string, error) {
+	dir, err := config.ExpandPath(dir)
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("the workspace %s is not a folder; create it, or name another", dir)
+	}
+	return dir, nil
+}
