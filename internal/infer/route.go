@@ -100,7 +100,7 @@ func (r route) advice(err error) string {
 	case r.own != nil || is(llm.ErrBusy) || is(llm.ErrCut):
 		return "Try again in a moment"
 	case is(llm.ErrAuth):
-		return fmt.Sprintf("Save a valid key with `weft secret set %s`; a %[1]s in the environment overrides it", r.provider.KeyVar)
+		return fmt.Sprintf("Save a valid key with `weft secret set %s`; one set in the environment overrides it", r.provider.KeyVar)
 	case is(llm.ErrUnreachable) && r.provider.Local:
 		return fmt.Sprintf("Check that the server at %s is running, then try again", r.address())
 	case is(llm.ErrUnreachable):

@@ -24,7 +24,7 @@ func (c *claudeRequest) checkThinking() (sign func(thinking string) string, f *f
 	for i, m := range c.Messages {
 		for j, b := range m.Content {
 			if b.Type != "thinking" {
-				io.WriteString(prefix, string(m.Role))
+				prefix.Write([]byte(m.Role))
 				b.hash(prefix)
 				continue
 			}
