@@ -22,11 +22,12 @@ var layers = [][]string{
 	{"agent"},
 	{"memory"},
 	{"tool", "infer"},
-	{"sandbox"},
+	{"sandbox", "journal"},
+	{"download"},
 	{"egress"},
 	{"store", "secret"},
 	{"event", "config"},
-	{"llm"},
+	{"llm", "document"},
 	{"text", "disk", "testenv"},
 }
 

@@ -18,7 +18,8 @@ import (
 
 // Options holds what a Gate works with. Only Models may be nil.
 type Options struct {
-	Settings *config.Settings
+	// Settings returns the settings in force.
+	Settings func() *config.Settings
 	// Env returns the value of a key's variable.
 	Env func(name string) string
 	// Client returns the client that may reach a base URL. It is asked for
@@ -64,18 +65,46 @@ func (g *Gate) Generate(ctx context.Context, call Call) (*llm.Reply, error) {
 	}
 	req := *call.Request
 	req.Model = r.id
-	backoff := time.Duration(g.Settings.Retry.WaitMs) * time.Millisecond
+	var reply *llm.Reply
+	err = g.persist(ctx, r, call, func(ctx context.Context, alive func()) (tokens int, err error) {
+		reply, err = model.Generate(ctx, &req, func(delta llm.Delta) {
+			alive()
+			if call.OnDelta != nil && delta != (llm.Delta{}) {
+				call.OnDelta(delta)
+			}
+		})
+		switch {
+		case err != nil:
+			return 0, err
+		case reply == nil:
+			return 0, &llm.Error{Kind: llm.ErrReply, Detail: "the back end returned neither a reply nor an error"}
+		}
+		return reply.Usage.Input + reply.Usage.Output, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return reply, nil
+}
+
+// A request goes to a provider once. It calls alive at each sign of life, and returns the tokens that it used.
+type request func(ctx context.Context, alive func()) (tokens int, err error)
+
+// persist repeats send while its failure may pass, and audits each attempt.
+func (g *Gate) persist(ctx context.Context, r route, call Call, send request) error {
+	retry := g.Settings().Retry
+	backoff := time.Duration(retry.WaitMs) * time.Millisecond
 	for attempt := 1; ; attempt++ {
 		began := time.Now()
-		reply, err := g.attempt(ctx, model, &req, call.OnDelta)
-		g.audit(call, began, reply, err)
+		tokens, err := send.within(ctx, time.Duration(retry.StallSeconds)*time.Second)
+		g.audit(call, began, tokens, err)
 		switch {
 		case err == nil:
-			return reply, nil
+			return nil
 		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case !passing(err) || attempt >= g.Settings.Retry.Attempts || retryAfter(err) > maxWait:
-			return nil, r.explain(err, attempt)
+			return ctx.Err()
+		case !passing(err) || attempt >= retry.Attempts || retryAfter(err) > maxWait:
+			return r.explain(err, attempt)
 		}
 		// Jitter keeps conversations that failed together from returning together.
 		wait := max(backoff-rand.N(backoff/4+1), retryAfter(err))
@@ -86,41 +115,31 @@ func (g *Gate) Generate(ctx context.Context, call Call) (*llm.Reply, error) {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return ctx.Err()
 		}
 	}
 }
 
-// attempt makes one request, and gives it up when the provider goes silent.
-func (g *Gate) attempt(ctx context.Context, model llm.Model, req *llm.Request, onDelta func(llm.Delta)) (*llm.Reply, error) {
+// within makes the request, and gives it up when the provider goes silent.
+func (send request) within(ctx context.Context, patience time.Duration) (tokens int, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	patience := time.Duration(g.Settings.Retry.StallSeconds) * time.Second
 	stall := time.AfterFunc(patience, func() {
 		cancel(&llm.Error{Kind: llm.ErrCut, Detail: fmt.Sprintf("nothing arrived for %s, the limit set by retry.stallSeconds", patience)})
 	})
 	defer stall.Stop()
-	reply, err := model.Generate(ctx, req, func(delta llm.Delta) {
-		stall.Reset(patience)
-		if onDelta != nil && delta != (llm.Delta{}) {
-			onDelta(delta)
-		}
-	})
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case err == nil && reply == nil:
-		return nil, &llm.Error{Kind: llm.ErrReply, Detail: "the back end returned neither a reply nor an error"}
+	if tokens, err = send(ctx, func() { stall.Reset(patience) }); err != nil && ctx.Err() != nil {
+		return 0, context.Cause(ctx)
 	}
-	return reply, err
+	return tokens, err
 }
 
-func (g *Gate) audit(call Call, began time.Time, reply *llm.Reply, err error) {
+func (g *Gate) audit(call Call, began time.Time, tokens int, err error) {
 	row := store.AuditRow{Time: began, Duration: time.Since(began), Conversation: call.Conversation, Action: store.ActionInference, Name: call.Model}
 	if err != nil {
 		row.Outcome, row.Reason = store.OutcomeError, err.Error()
 	} else {
-		row.Outcome, row.Tokens = store.OutcomeSuccess, reply.Usage.Input+reply.Usage.Output
+		row.Outcome, row.Tokens = store.OutcomeSuccess, tokens
 	}
 	g.Audit(row)
 }

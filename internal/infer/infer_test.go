@@ -33,9 +33,9 @@ type fixture struct {
 }
 
 func newFixture(own modelFunc) *fixture {
-	f := &fixture{key: llmtest.Key}
+	f, settings := &fixture{key: llmtest.Key}, config.Defaults()
 	f.Gate = infer.New(infer.Options{
-		Settings: config.Defaults(),
+		Settings: func() *config.Settings { return settings },
 		Env:      func(string) string { return f.key },
 		Client:   func(string) *http.Client { panic("this test started no server") },
 		Audit:    func(row store.AuditRow) { f.rows = append(f.rows, row) },
@@ -46,9 +46,9 @@ func newFixture(own modelFunc) *fixture {
 
 func served(model, url string) *fixture {
 	f := newFixture(nil)
-	f.Settings.Retry.WaitMs = 0
+	f.Settings().Retry.WaitMs = 0
 	provider, _, _ := strings.Cut(model, "/")
-	f.Settings.Providers = map[string]config.Provider{provider: {BaseURL: url}}
+	f.Settings().Providers = map[string]config.Provider{provider: {BaseURL: url}}
 	f.Client = func(baseURL string) *http.Client {
 		if baseURL != url {
 			panic("this test started no server at " + baseURL)
@@ -191,7 +191,7 @@ func TestCheckSaysWhatIsMissing(t *testing.T) {
 
 func TestTheWindowSettingWinsOverTheTables(t *testing.T) {
 	f := newFixture(nil)
-	f.Settings.Providers = map[string]config.Provider{"custom": {ContextWindow: 4096}}
+	f.Settings().Providers = map[string]config.Provider{"custom": {ContextWindow: 4096}}
 	for model, want := range map[string]int{"custom/x": 4096, "anthropic/x": 200_000, "openai/gpt-6-sol": 272_000, "own/x": 32_768} {
 		if got := f.Window(model); got != want {
 			t.Errorf("%s: %d, want %d", model, got, want)

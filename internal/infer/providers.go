@@ -28,6 +28,7 @@ type Provider struct {
 var providers = []Provider{
 	{"anthropic", "Anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5", false, anthropic.New, 200_000},
 	{"openai", "OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY", "openai/gpt-6-sol", false, openai.New, 128_000},
+	{"gemini", "Google Gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY", "", false, openai.New, 1_000_000},
 	{"openrouter", "OpenRouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "", false, openai.New, 128_000},
 	{"groq", "Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "", false, openai.New, 128_000},
 	{"xai", "xAI", "https://api.x.ai/v1", "XAI_API_KEY", "", false, openai.New, 128_000},

@@ -22,6 +22,8 @@ type route struct {
 	own      llm.Model
 	provider Provider
 	endpoint wire.Endpoint
+	// embeds is set when the model is asked for vectors.
+	embeds bool
 }
 
 // Check reports what is missing before model can be called. It uses no network.
@@ -34,7 +36,7 @@ func (g *Gate) Check(model string) error {
 func (g *Gate) Window(model string) int {
 	prefix, _, _ := strings.Cut(model, "/")
 	provider, _ := providerNamed(prefix)
-	return cmp.Or(g.Settings.Providers[prefix].ContextWindow, windows.For(model), provider.window, defaultWindow)
+	return cmp.Or(g.Settings().Providers[prefix].ContextWindow, windows.For(model), provider.window, defaultWindow)
 }
 
 func (g *Gate) route(model string) (route, error) {
@@ -58,7 +60,7 @@ func (g *Gate) route(model string) (route, error) {
 	}
 	endpoint := wire.Endpoint{
 		Provider: prefix,
-		BaseURL:  cmp.Or(g.Settings.Providers[prefix].BaseURL, provider.BaseURL),
+		BaseURL:  cmp.Or(g.Settings().Providers[prefix].BaseURL, provider.BaseURL),
 		Key:      strings.TrimSpace(g.Env(provider.KeyVar)),
 	}
 	switch {
@@ -89,6 +91,8 @@ func (r route) explain(err error, attempts int) error {
 func (r route) advice(err error) string {
 	is := func(kind error) bool { return errors.Is(err, kind) }
 	switch wait := retryAfter(err); {
+	case r.embeds && (is(llm.ErrOverflow) || is(llm.ErrNoModel) || is(llm.ErrRequest)):
+		return fmt.Sprintf("Check that %s serves this model for embeddings; `weft config set memory.embeddings PROVIDER/MODEL` changes it", r.address())
 	case is(llm.ErrOverflow):
 		return "Send less, start a new conversation, or choose a model with a larger window"
 	case is(llm.ErrThinking):

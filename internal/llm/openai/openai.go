@@ -16,14 +16,18 @@ func New(endpoint wire.Endpoint) llm.Model { return model{endpoint} }
 type model struct{ wire.Endpoint }
 
 func (m model) Generate(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Reply, error) {
-	header := http.Header{}
-	if m.Key != "" {
-		header.Set("Authorization", "Bearer "+m.Key)
-	}
 	s := stream{emit: emit}
-	err := m.Stream(ctx, wire.Exchange{Path: "/chat/completions", Header: header, Body: encode(m.Provider, req), Emit: emit, Event: s.event})
+	err := m.Stream(ctx, wire.Exchange{Path: "/chat/completions", Header: authorized(m.Endpoint), Body: encode(m.Provider, req), Emit: emit, Event: s.event})
 	if err != nil {
 		return nil, err
 	}
 	return s.reply()
+}
+
+func authorized(endpoint wire.Endpoint) http.Header {
+	header := http.Header{}
+	if endpoint.Key != "" {
+		header.Set("Authorization", "Bearer "+endpoint.Key)
+	}
+	return header
 }

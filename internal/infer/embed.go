@@ -1,0 +1,82 @@
+package infer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/weft/internal/llm"
+	"example.com/weft/internal/llm/openai"
+	"example.com/weft/internal/text"
+)
+
+// Gemini takes 100 texts a request; OpenAI takes 8,192 tokens a text and
+// 300,000 a request. A token is at least a byte.
+const (
+	batchTexts = 100
+	batchBytes = 250_000
+	textBytes  = 8000
+	// fewestBytes fits the window of any embedding model.
+	fewestBytes = 250
+)
+
+// embeddingModels lists the choices for "auto", the preferred one first.
+var embeddingModels = []string{"openai/text-embedding-3-small", "gemini/gemini-embedding-001"}
+
+// EmbeddingModel names an embedding model whose provider has a key, or returns "".
+func (g *Gate) EmbeddingModel() string {
+	for _, model := range embeddingModels {
+		if _, err := g.embeddingRoute(model); err == nil {
+			return model
+		}
+	}
+	return ""
+}
+
+func (g *Gate) embeddingRoute(model string) (route, error) {
+	r, err := g.route(model)
+	if err == nil && (r.own != nil || r.provider.Name == "anthropic") {
+		err = fmt.Errorf("%s: this provider has no embeddings. Set memory.embeddings to local, or to a model such as %s", model, embeddingModels[0])
+	}
+	r.embeds = true
+	return r, err
+}
+
+// Embed returns the provider's vector for each text, or for its start if it
+// is too long for the model. Errors are as for Generate.
+func (g *Gate) Embed(ctx context.Context, model string, texts []string) ([][]float32, error) {
+	r, err := g.embeddingRoute(model)
+	if err != nil {
+		return nil, err
+	}
+	r.endpoint.Client = g.Client(r.endpoint.BaseURL)
+	vectors := make([][]float32, 0, len(texts))
+	for limit := textBytes; len(vectors) < len(texts); {
+		batch := nextBatch(texts[len(vectors):], limit)
+		err := g.persist(ctx, r, Call{Model: model}, func(ctx context.Context, alive func()) (int, error) {
+			some, tokens, err := openai.Embed(ctx, r.endpoint, r.id, batch, alive)
+			vectors = append(vectors, some...)
+			return tokens, err
+		})
+		if longest := len(slices.MaxFunc(batch, func(a, b string) int { return len(a) - len(b) })); errors.Is(err, llm.ErrOverflow) && longest > fewestBytes {
+			limit = longest / 2
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return vectors, nil
+}
+
+// nextBatch returns as many of the first texts as one request takes, each cut to limit bytes.
+func nextBatch(texts []string, limit int) (batch []string) {
+	size := 0
+	for _, whole := range texts[:min(len(texts), batchTexts)] {
+		start := text.Head(whole, limit)
+		if size += len(start); size > batchBytes {
+			break
+		}
+		batch = append(batch, start)
+	}
+	return batch
+}
