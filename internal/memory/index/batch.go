@@ -13,7 +13,7 @@ type batch struct {
 	first    int64 // id of entries[0]
 	entries  []*Entry
 	postings map[terms.Term]*run
-	sources  map[string]*source
+	sources  map[sourceName]*source
 }
 
 type run struct {
@@ -21,19 +21,25 @@ type run struct {
 	entries int
 }
 
+// A sourceName keeps a file apart from a conversation of the same name.
+type sourceName struct {
+	file bool
+	name string
+}
+
 type source struct{ id, stamp, entries int64 }
 
 func newBatch(s state) *batch {
-	return &batch{state: s, first: s.LastEntry + 1, postings: map[terms.Term]*run{}, sources: map[string]*source{}}
+	return &batch{state: s, first: s.LastEntry + 1, postings: map[terms.Term]*run{}, sources: map[sourceName]*source{}}
 }
 
-func (t *txn) source(name string) (found source, err error) {
+func (t *txn) source(name sourceName) (found source, err error) {
 	err = t.each(func(rows *sql.Rows) error { return rows.Scan(&found.id, &found.stamp, &found.entries) },
-		"SELECT id, stamp, entries FROM sources WHERE name = ?", name)
+		"SELECT id, stamp, entries FROM sources WHERE file = ? AND name = ?", name.file, name.name)
 	return found, err
 }
 
-func (b *batch) source(t *txn, name string) (*source, error) {
+func (b *batch) source(t *txn, name sourceName) (*source, error) {
 	if known, ok := b.sources[name]; ok {
 		return known, nil
 	}
@@ -51,7 +57,7 @@ func (b *batch) source(t *txn, name string) (*source, error) {
 
 func (b *batch) add(t *txn, entries []Entry) error {
 	for _, e := range entries {
-		from, err := b.source(t, e.Source)
+		from, err := b.source(t, sourceName{!e.Kind.IsMessage(), e.Source})
 		if err != nil {
 			return err
 		}

@@ -57,6 +57,9 @@ type Entry struct {
 // eachTerm visits the entry's distinct terms with their frequencies.
 func (e *Entry) eachTerm(visit func(t terms.Term, count int)) {
 	all := slices.Concat(e.Words, e.Tags)
+	if e.Kind.IsMessage() {
+		all = append(all, conversationTerm(e.Source))
+	}
 	slices.Sort(all)
 	for start, end := 0, 0; start < len(all); start = end {
 		for end < len(all) && all[end] == all[start] {

@@ -29,7 +29,7 @@ const version = 1
 
 const schema = `
 CREATE TABLE state   (version INTEGER, data BLOB);
-CREATE TABLE sources (id INTEGER PRIMARY KEY, name TEXT UNIQUE, stamp INTEGER, entries INTEGER);
+CREATE TABLE sources (id INTEGER PRIMARY KEY, file INTEGER, name TEXT, stamp INTEGER, entries INTEGER, UNIQUE (file, name));
 CREATE TABLE entries (id INTEGER PRIMARY KEY, place INTEGER UNIQUE, data BLOB);
 CREATE TABLE terms   (term INTEGER PRIMARY KEY, entries INTEGER, open BLOB);
 CREATE TABLE blocks  (term INTEGER, last INTEGER, data BLOB, UNIQUE (term, last));`
@@ -41,10 +41,11 @@ var errDamaged = errors.New("the index is damaged")
 type Marks struct {
 	// Said and Rewrite are the last message and rewrite taken from the log.
 	Said, Rewrite int64
-	// Files counts the files seen by the last sweep, Digest sums their stamps,
-	// and Folders holds the stamp of each folder that it entered.
+	// Digest is the sum of the files' stamps. The index keeps it.
+	Digest int64
+	// Files counts the files seen by the last sweep, and Folders holds the
+	// stamp of each folder that it entered.
 	Files   int
-	Digest  int64
 	Folders map[string]int64
 }
 

@@ -19,6 +19,7 @@ type Query struct {
 	// score, for each kind of entry.
 	Length, Prior [Kinds]float64
 	Limit         int
+	Except        Turns
 }
 
 // A Hit is an entry with its score.
@@ -35,36 +36,27 @@ const maxPostings = 200_000
 // Search returns the best entries, best first; among equals, the newest.
 func (v *View) Search(q Query) ([]Hit, error) {
 	lists, err := v.lists(q)
-	if err != nil || q.Limit <= 0 {
+	if err != nil || len(lists) == 0 || q.Limit <= 0 {
 		return nil, err
 	}
-	best, err := top(q, lists)
+	hidden, err := v.hidden(q.Except)
+	if err != nil {
+		return nil, err
+	}
+	best, err := top(q, lists, hidden)
 	if err != nil || len(best) == 0 {
 		return nil, err
 	}
-	entries := make(map[int64]*Entry, len(best))
-	var stored []int64
-	for _, s := range best {
-		if at := s.id - v.tail.first; at < 0 {
-			stored = append(stored, s.id)
-		} else if at < int64(len(v.tail.entries)) {
-			entries[s.id] = v.tail.entries[at]
-		}
-	}
-	if len(stored) > 0 {
-		err = v.t.entries(func(id int64, e *Entry) { entries[id] = e },
-			"SELECT e.id, place, data FROM json_each(?) CROSS JOIN entries e ON e.id = value", list(stored))
-		if err != nil {
-			return nil, err
-		}
-	}
-	hits := make([]Hit, len(best))
+	ids := make([]int64, len(best))
 	for i, s := range best {
-		if hits[i] = (Hit{entries[s.id], float64(s.score)}); hits[i].Entry == nil {
-			return nil, errDamaged
-		}
+		ids[i] = s.id
 	}
-	return hits, nil
+	entries, err := v.entries(ids)
+	hits := make([]Hit, len(entries))
+	for i, e := range entries {
+		hits[i] = Hit{e, float64(best[i].score)}
+	}
+	return hits, err
 }
 
 // Having returns the newest entries that hold term, at most limit of them.
@@ -144,7 +136,7 @@ type scored struct {
 
 // top sums the lists one window of ids at a time, so that its memory does not
 // depend on the size of the index.
-func top(q Query, lists []weighted) ([]scored, error) {
+func top(q Query, lists []weighted, hidden *cursor) ([]scored, error) {
 	const window = 4096
 	var sums [window]float32
 	var slope, prior [Kinds]float32
@@ -178,6 +170,14 @@ func top(q Query, lists []weighted) ([]scored, error) {
 			}
 			if more {
 				live = append(live, l)
+			}
+		}
+		for hidden != nil && hidden.id < start+window {
+			if at := hidden.id - start; at >= 0 && sums[at] > 0 {
+				sums[at] = -1
+			}
+			if !hidden.next() {
+				hidden = nil
 			}
 		}
 		for _, at := range touched {

@@ -49,21 +49,22 @@ func (v *View) Totals() (entries, words [Kinds]int64) {
 	return v.tail.state.Entries, v.tail.state.Words
 }
 
-// Stamps returns the stamp of every source that has one.
+// Stamps returns the stamp of every file.
 func (v *View) Stamps() (map[string]int64, error) {
 	stamps := map[string]int64{}
-	return stamps, v.t.each(func(rows *sql.Rows) error {
+	err := v.t.each(func(rows *sql.Rows) error {
 		var name string
 		var stamp int64
 		err := rows.Scan(&name, &stamp)
 		stamps[name] = stamp
 		return err
-	}, "SELECT name, stamp FROM sources WHERE stamp != 0")
+	}, "SELECT name, stamp FROM sources WHERE file")
+	return stamps, err
 }
 
-// Stamp returns the stamp of one source, or zero.
+// Stamp returns the stamp of one file, or zero.
 func (v *View) Stamp(name string) (int64, error) {
-	found, err := v.t.source(name)
+	found, err := v.t.source(sourceName{true, name})
 	return found.stamp, err
 }
 
@@ -75,13 +76,14 @@ type head struct {
 
 func (t *txn) heads(wanted []terms.Term) (map[terms.Term]head, error) {
 	heads := make(map[terms.Term]head, len(wanted))
-	return heads, t.each(func(rows *sql.Rows) error {
+	err := t.each(func(rows *sql.Rows) error {
 		var term int64
 		var h head
 		err := rows.Scan(&term, &h.entries, &h.open)
 		heads[terms.Term(term)] = h
 		return err
 	}, "SELECT term, entries, open FROM json_each(?) CROSS JOIN terms ON term = value", list(wanted))
+	return heads, err
 }
 
 // Frequencies returns how many entries hold each of the terms.
@@ -137,4 +139,30 @@ func (v *View) At(places []Place) ([]*Entry, error) {
 	err := v.t.entries(func(_ int64, e *Entry) { found = append(found, e) },
 		"SELECT e.id, place, data FROM json_each(?) CROSS JOIN entries e ON place = value", list(places))
 	return found, err
+}
+
+// entries returns the entries with the given ids, which postings have named, in that order.
+func (v *View) entries(ids []int64) ([]*Entry, error) {
+	found := make([]*Entry, len(ids))
+	slots := make(map[int64]int, len(ids))
+	var stored []int64
+	for i, id := range ids {
+		if at := id - v.tail.first; at < 0 {
+			stored, slots[id] = append(stored, id), i
+		} else if at < int64(len(v.tail.entries)) {
+			found[i] = v.tail.entries[at]
+		}
+	}
+	if len(stored) > 0 {
+		slices.Sort(stored)
+		err := v.t.entries(func(id int64, e *Entry) { found[slots[id]] = e },
+			"SELECT e.id, place, data FROM json_each(?) CROSS JOIN entries e ON e.id = value", list(stored))
+		if err != nil {
+			return nil, err
+		}
+	}
+	if slices.Contains(found, nil) {
+		return nil, errDamaged
+	}
+	return found, nil
 }

@@ -38,25 +38,36 @@ func (ix *Index) Write(change func(*Writer) error) error {
 // Add appends entries to their sources.
 func (w *Writer) Add(entries []Entry) error { return w.batch.add(w.t, entries) }
 
-// Replace makes entries the whole of a source, and records a stamp, not zero,
-// by which the caller knows this edition of it.
-func (w *Writer) Replace(name string, stamp int64, entries []Entry) error {
-	from, err := w.batch.source(w.t, name)
-	if err == nil && from.entries > 0 {
+// ReplaceFile makes entries the whole of a file, and records the stamp by
+// which the caller knows this edition of it. With no stamp and no entries it
+// removes the file. A transaction may replace a file once.
+func (w *Writer) ReplaceFile(name string, stamp int64, entries []Entry) error {
+	from, err := w.batch.source(w.t, sourceName{true, name})
+	if err == nil {
 		err = w.empty(from)
 	}
 	if err != nil {
 		return err
 	}
+	w.Marks.Digest += stamp - from.stamp
 	from.stamp = stamp
 	return w.Add(entries)
 }
 
-// Remove deletes a source with all its entries and postings. Like Replace, it
-// must come before anything that the same transaction adds to that source.
-func (w *Writer) Remove(name string) error { return w.Replace(name, 0, nil) }
+// RemoveConversation deletes a conversation's entries and postings. It must
+// come before anything that the transaction adds to that conversation.
+func (w *Writer) RemoveConversation(id string) error {
+	from, err := w.batch.source(w.t, sourceName{false, id})
+	if err != nil {
+		return err
+	}
+	return w.empty(from)
+}
 
 func (w *Writer) empty(from *source) error {
+	if from.entries == 0 {
+		return nil
+	}
 	low, high := from.id<<placeBits, from.id<<placeBits+from.entries
 	from.entries = 0
 	err := w.t.entries(func(id int64, e *Entry) {
@@ -73,12 +84,12 @@ func (w *Writer) empty(from *source) error {
 
 func (w *Writer) save() error {
 	b := w.batch
-	for _, name := range slices.Sorted(maps.Keys(b.sources)) {
+	for name, s := range b.sources {
 		var err error
-		if s := b.sources[name]; s.entries == 0 && s.stamp == 0 {
+		if s.entries == 0 && s.stamp == 0 {
 			err = w.t.exec("DELETE FROM sources WHERE id = ?", s.id)
 		} else {
-			err = w.t.exec("REPLACE INTO sources VALUES (?, ?, ?, ?)", s.id, name, s.stamp, s.entries)
+			err = w.t.exec("REPLACE INTO sources VALUES (?, ?, ?, ?, ?)", s.id, name.file, name.name, s.stamp, s.entries)
 		}
 		if err != nil {
 			return err
