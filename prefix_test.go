@@ -75,7 +75,7 @@ func TestPrefixIsRenewedAfterSilenceOrTheOwnersEdit(t *testing.T) {
 
 	r.write("system.md", "\xef\xbb\xbfAnswer in French.\r\n")
 	r.ask("hi")
-	contains(t, r.lastRequest().System, "\nAnswer in French.\n")
+	contains(t, r.lastRequest().System, "\n\nAnswer in French.")
 
 	r.write("memory/owner/MEMORY.md", "- Likes rooibos\n- Never book flights\n")
 	r.ask("hi")

@@ -100,11 +100,14 @@ func wire(o Options) (_ *cli.App, err error) {
 	network := &egress.Gate{}
 	closers = append(closers, func() error { network.Close(); return nil })
 	app.Probe = func(settings *config.Settings, env func(string) string) *infer.Gate {
-		return infer.New(infer.Options{Settings: settings, Env: env, Client: network.Trusted, Audit: log.Audit, Models: o.Models})
+		return infer.New(infer.Options{Settings: func() *config.Settings { return settings }, Env: env, Client: network.Trusted, Audit: log.Audit, Models: o.Models})
 	}
 	app.Models = app.Probe(settings, app.Secrets.Get)
 
-	app.Memory = memory.Open(memory.Options{Dir: app.Home.Memory(), IndexDir: app.Home.Index(), Log: app.Log, Location: settings.Location()})
+	app.Memory = memory.Open(memory.Options{
+		Dir: app.Home.Memory(), IndexDir: app.Home.Index(), Log: app.Log,
+		Others: []string{app.Home.System(), app.Home.Config(), workspace}, Location: settings.Location(),
+	})
 	closers = append(closers, app.Memory.Close)
 
 	tools, err := tool.NewGate(tool.Options{

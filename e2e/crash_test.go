@@ -80,7 +80,7 @@ func TestKillAtRandomPointsLosesNothingAndRepeatsNothing(t *testing.T) {
 			seen[mark] = true
 		}
 		checks := h.sql(`SELECT integrity_check FROM pragma_integrity_check UNION ALL
-			SELECT count(*) FILTER (kind = 'input') - count(*) FILTER (kind = 'done') FROM events`)
+			SELECT count(*) FILTER (WHERE kind = 'input') - count(*) FILTER (WHERE kind = 'done') FROM events`)
 		if fmt.Sprint(checks) != "[ok 0]" {
 			t.Errorf("integrity and unfinished turns: %q", checks)
 		}

@@ -81,6 +81,9 @@ type Session struct {
 	From   event.Principal
 	// CanAsk says that the owner is there to answer an Approval.
 	CanAsk bool
+
+	// forgetting is what "/forget yes" would remove.
+	forgetting *memory.Forgetting
 }
 
 // A Receipt says that an input is stored, and which turn answers it.
@@ -104,6 +107,7 @@ func (a *Agent) Send(ctx context.Context, s *Session, input event.Input) (Receip
 	if err := checkInput(s, input); err != nil {
 		return Receipt{}, fmt.Errorf("%w: %w", ErrInput, err)
 	}
+	s.forgetting = nil
 	input.ID, input.From = cmp.Or(input.ID, newID(12)), s.From
 	input.Text, input.Quoted = a.clean(input.Text), a.clean(input.Quoted)
 	c := a.hold(cmp.Or(s.Conversation, a.Now().Format("20060102-")+newID(6)))

@@ -34,6 +34,8 @@ func Commands() []SlashCommand {
 		{"/settings", "[key [value]]", "show or change settings", false, (*Agent).settings},
 		{"/conversations", "[id]", "list conversations, or go back to one", false, (*Agent).listConversations},
 		{"/memory", "[query]", "show the profile, or search the memory", true, (*Agent).showMemory},
+		{"/forget", "words", "erase those words from all of memory, after showing where they stand", false, (*Agent).forget},
+		{"/undo", "[change]", "take back this conversation's last change to a note or a file", false, (*Agent).undo},
 	}
 }
 
@@ -191,17 +193,4 @@ func (a *Agent) listConversations(_ context.Context, s *Session, id string) (str
 		lines = append(lines, fmt.Sprintf("%s  %s  %s", c.ID, c.Updated.In(a.Settings.Now().Location()).Format("2006-01-02 15:04"), c.Title))
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "No conversations yet."), err
-}
-
-func (a *Agent) showMemory(ctx context.Context, s *Session, query string) (string, error) {
-	status, err := a.Status(*s)
-	if err != nil {
-		return "", err
-	}
-	if query == "" {
-		profile, err := a.Memory.Profile(status.Space)
-		return cmp.Or(profile, "The profile is empty. /memory QUERY searches everything else."), err
-	}
-	passages, err := a.Memory.Search(ctx, memory.Query{Space: status.Space, Text: query, Budget: 2000, Now: a.Now()})
-	return cmp.Or(memory.Render(passages, a.Settings.Now().Location()), "Nothing found."), err
 }

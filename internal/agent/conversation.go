@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -35,35 +36,43 @@ type conversation struct {
 	feed feed
 }
 
-func (c *conversation) accept(ctx context.Context, s Session, input event.Input) (Receipt, error) {
+// enter runs work as the log's one writer, with the history up to date, and
+// then starts on whatever work has put in the queue.
+func (c *conversation) enter(ctx context.Context, work func() error) error {
 	select {
 	case c.door <- struct{}{}:
 		defer func() { <-c.door }()
 	case <-ctx.Done():
-		return Receipt{}, ctx.Err()
+		return ctx.Err()
 	}
-	idle := c.unlock == nil
-	if idle {
+	if c.unlock == nil {
 		unlock, err := c.agent.Log.Lock(ctx, c.id)
 		if err != nil {
-			return Receipt{}, err
+			return err
 		}
 		c.unlock = unlock
 		defer c.startOrUnlock()
 		if err := c.load(); err != nil {
-			return Receipt{}, err
+			return err
 		}
 	}
-	t, repeat, err := c.admit(s, input)
-	if err != nil {
-		return Receipt{}, err
-	}
-	c.enqueue(t)
-	return Receipt{Conversation: c.id, Turn: t.number, Repeat: repeat}, nil
+	return work()
+}
+
+func (c *conversation) accept(ctx context.Context, s Session, input event.Input) (receipt Receipt, err error) {
+	err = c.enter(ctx, func() error {
+		t, err := c.admit(s, input)
+		if err == nil {
+			c.enqueue(t)
+			receipt = Receipt{Conversation: c.id, Turn: t.number, Repeat: t.resumed}
+		}
+		return err
+	})
+	return receipt, err
 }
 
 // admit stores the input, unless it is there already, and returns its turn.
-func (c *conversation) admit(s Session, input event.Input) (t *turn, repeat bool, err error) {
+func (c *conversation) admit(s Session, input event.Input) (t *turn, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	a := c.agent
@@ -74,23 +83,35 @@ func (c *conversation) admit(s Session, input event.Input) (t *turn, repeat bool
 		}
 	}
 	if s.Space != "" && s.Space != c.meta.Space {
-		return nil, false, fmt.Errorf("%w: conversation %s %w", ErrInput, c.id, store.ErrOtherSpace)
+		return nil, fmt.Errorf("%w: conversation %s %w", ErrInput, c.id, store.ErrOtherSpace)
 	}
-	t = &turn{conversation: c, session: s, space: c.meta.Space}
-	if t.settings, err = a.Settings.Now().AgentNamed(cmp.Or(s.Agent, c.meta.Agent)); err != nil {
-		return nil, false, fmt.Errorf("%w: %w", ErrInput, err)
+	if t, err = c.newTurn(s); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInput, err)
 	}
-	t.settings.Model = cmp.Or(s.Model, t.settings.Model)
 	if c.meta.Last > 0 {
 		if t.number, err = a.Log.SeqOf(&c.meta, input.ID); t.number != 0 || err != nil {
-			return t, true, err
+			t.resumed = true
+			return t, err
 		}
 	}
 	if err := a.checkFits(t.settings.Model, input); err != nil {
-		return nil, false, fmt.Errorf("%w: %w", ErrInput, err)
+		return nil, fmt.Errorf("%w: %w", ErrInput, err)
 	}
 	t.number = c.meta.Last + 1
-	return t, false, c.appendLocked(store.Synced, t.number, input)
+	return t, c.appendLocked(store.Synced, t.number, input)
+}
+
+func (c *conversation) newTurn(s Session) (*turn, error) {
+	settings, err := c.agent.Settings.Now().AgentNamed(cmp.Or(s.Agent, c.meta.Agent))
+	settings.Model = cmp.Or(s.Model, settings.Model)
+	return &turn{conversation: c, session: s, space: c.meta.Space, settings: settings}, err
+}
+
+// unfinished lists the turns that have no Done, oldest first.
+func (c *conversation) unfinished() []int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Sorted(maps.Keys(c.history.unfinished))
 }
 
 // enqueue puts the turn in its place, unless it is there or finished. So an

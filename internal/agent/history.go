@@ -18,6 +18,8 @@ type history struct {
 
 	messages []llm.Message
 	origins  []origin // one for each message
+	// tokens is about how large the next request is.
+	tokens int
 	// active is when the model was last asked, or last answered.
 	active time.Time
 
@@ -26,7 +28,10 @@ type history struct {
 
 // An origin says where a message of the history came from.
 type origin struct {
-	turn     int64
+	turn, seq int64
+	// said is a person's own words. Only an input's message has any.
+	said     string
+	input    bool
 	outside  bool
 	recalled []event.Passage
 }
@@ -36,6 +41,7 @@ type progress struct {
 	input    event.Input
 	time     time.Time
 	prompted bool
+	resumes  int
 	calls    []llm.ToolCall // still without a result
 	started  map[string]bool
 	asking   []string // approvals still without a decision
@@ -57,7 +63,7 @@ func (h *history) apply(e event.Event) {
 	switch body := e.Body.(type) {
 	case event.Input:
 		if e.Turn == 0 {
-			h.add(userMessage("", body), origin{turn: turn, outside: body.Quoted != ""})
+			h.add(userMessage("", body), origin{turn, e.Seq, body.Text, true, body.Quoted != "", nil})
 			break
 		}
 		if h.unfinished == nil {
@@ -67,12 +73,15 @@ func (h *history) apply(e event.Event) {
 	case event.Prompt:
 		p.prompted, h.active = true, e.Time
 		outside := p.input.Quoted != "" || len(p.input.Images) > 0 || slices.ContainsFunc(body.Recalled, func(p event.Passage) bool { return p.Outside })
-		h.add(userMessage(body.Context, p.input), origin{turn, outside, body.Recalled})
+		h.add(userMessage(body.Context, p.input), origin{turn, e.Seq, p.input.Text, true, outside, body.Recalled})
 	case event.Reply:
 		p.calls, p.started, h.active = slices.Clone(body.Message.Calls), map[string]bool{}, e.Time
-		h.add(body.Message, origin{turn: turn, outside: body.Outside})
+		h.add(body.Message, origin{turn: turn, seq: e.Seq, outside: body.Outside})
+		h.tokens = max(h.tokens, body.Usage.Input+body.Usage.Output)
+	case event.Resumed:
+		p.resumes++
 	case event.Nudge:
-		h.add(llm.Message{Role: llm.User, Text: body.Text}, origin{turn: turn})
+		h.add(llm.Message{Role: llm.User, Text: body.Text}, origin{turn: turn, seq: e.Seq})
 	case event.Approval:
 		p.asking = append(p.asking, body.ID)
 	case event.Decision:
@@ -84,7 +93,7 @@ func (h *history) apply(e event.Event) {
 	case event.ToolResult:
 		p.calls = slices.DeleteFunc(p.calls, func(call llm.ToolCall) bool { return call.ID == body.CallID })
 		message := llm.Message{Role: llm.Tool, CallID: body.CallID, Text: body.Text, Images: body.Images, Failed: body.Failed}
-		h.add(message, origin{turn: turn, outside: body.Outside})
+		h.add(message, origin{turn: turn, seq: e.Seq, outside: body.Outside})
 	case event.Done:
 		delete(h.unfinished, e.Turn)
 	}
@@ -92,6 +101,7 @@ func (h *history) apply(e event.Event) {
 
 func (h *history) add(message llm.Message, from origin) {
 	h.messages, h.origins = append(h.messages, message), append(h.origins, from)
+	h.tokens += message.Tokens()
 }
 
 // restart begins a new prefix. Thinking is bound to the old one, so it goes.
@@ -99,13 +109,22 @@ func (h *history) add(message llm.Message, from origin) {
 func (h *history) restart(prefix event.Prefix) {
 	h.prefix, h.from = &prefix, max(h.from, prefix.From)
 	messages, origins := h.messages, h.origins
-	h.messages, h.origins = nil, nil
+	h.messages, h.origins, h.tokens = nil, nil, (&llm.Request{System: prefix.System, Tools: prefix.Tools}).Tokens()
+	if earlier := earlierMessage(prefix); earlier.Text != "" {
+		h.add(earlier, origin{outside: prefix.Outside})
+	}
 	for i, message := range messages {
-		if origins[i].turn >= h.from {
+		if origins[i].keptBy(h.from, prefix.Step) {
 			message.Opaque = nil
 			h.add(message, origins[i])
 		}
 	}
+}
+
+// keptBy reports whether the message is still sent under a prefix's From and Step.
+// The message that stands for earlier turns never is: each prefix brings its own.
+func (o origin) keptBy(from, step int64) bool {
+	return o.turn > from || o.turn == from && from != 0 && (o.input || o.seq >= step)
 }
 
 // request is the next step's question: the prefix, then every message since.
@@ -115,7 +134,7 @@ func (h *history) request(tuning llm.Tuning) *llm.Request {
 
 // marked reports whether the model has outside text in view.
 func (h *history) marked() bool {
-	return h.prefix != nil && h.prefix.Outside || slices.ContainsFunc(h.origins, func(o origin) bool { return o.outside })
+	return slices.ContainsFunc(h.origins, func(o origin) bool { return o.outside })
 }
 
 // recalled lists the passages that are already in the context.

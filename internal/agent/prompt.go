@@ -41,11 +41,33 @@ func (t *turn) open() error {
 		bodies, current = append(bodies, prefix), &prefix
 	}
 	seen.System = current.System
+	if t.resumed {
+		bodies = append(bodies, event.Resumed{})
+	}
 	if !prompted {
 		recalled := t.recall(seen)
 		bodies = append(bodies, event.Prompt{Context: t.agent.context(p.time, recalled), Recalled: recalled})
 	}
 	return t.append(store.Written, bodies...)
+}
+
+// refresh starts a new prefix in mid-turn if forgetting has rewritten the log.
+func (t *turn) refresh() error {
+	if err := t.load(); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	current := t.history.prefix
+	t.input = t.history.unfinished[t.number].input
+	t.mu.Unlock()
+	if current.Edition != "" {
+		return nil
+	}
+	prefix, err := t.prefix(current)
+	if err != nil {
+		return err
+	}
+	return t.append(store.Written, prefix)
 }
 
 // prefix builds the system prompt and the tool list as they would be now. Its
@@ -81,6 +103,11 @@ func (t *turn) prefix(current *event.Prefix) (prefix event.Prefix, err error) {
 	if err != nil {
 		return prefix, err
 	}
+	edits, err := a.Memory.ProfileEdits(t.ctx, t.space)
+	if err != nil {
+		return prefix, err
+	}
+	fmt.Fprintln(edition, edits)
 	if profile != "" {
 		parts = append(parts, "# MEMORY.md\n"+profile)
 	}
@@ -119,9 +146,17 @@ func (a *Agent) context(at time.Time, recalled []event.Passage) string {
 // checkFits refuses an input that cannot fit the model's window: once in the
 // history, it would fail every later request too.
 func (a *Agent) checkFits(model string, input event.Input) error {
-	window, size := a.Models.Window(model), len(input.Text)+len(input.Quoted)
-	if size/4 > window {
-		return fmt.Errorf("it has about %d tokens, and %s takes %d. Put it in a file in the workspace and name the file, or set the provider's contextWindow if the model takes more", size/4, model, window)
+	window, size := a.Models.Window(model), userMessage("", input).Tokens()
+	if size > window {
+		return fmt.Errorf("it has about %d tokens, and %s takes %d. Put it in a file in the workspace and name the file, or set the provider's contextWindow if the model takes more", size, model, window)
 	}
 	return nil
+}
+
+// withoutContext takes the context off the text of an input's message.
+func withoutContext(message string) string {
+	if _, rest, ok := strings.Cut(message, "</context>\n"); ok && strings.HasPrefix(message, "<context>") {
+		return rest
+	}
+	return message
 }

@@ -1,11 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -27,6 +27,8 @@ type turn struct {
 	space    string
 	settings config.Agent
 	input    event.Input
+	// resumed says that the input was accepted before a crash.
+	resumed bool
 
 	ctx   context.Context
 	stop  context.CancelFunc
@@ -49,7 +51,7 @@ func (t *turn) loop() error {
 			if err != nil {
 				return err
 			}
-			if err := circles.check(reply.Message.Calls, results); err != nil {
+			if err := errors.Join(circles.check(reply.Message.Calls, results), t.refresh()); err != nil {
 				return err
 			}
 		case strings.TrimSpace(reply.Message.Text) != "":
@@ -108,9 +110,10 @@ func (t *turn) attempt() (err error) {
 			err = fmt.Errorf("Weft hit a fault of its own: %v", cause)
 		}
 	}()
-	t.mu.Lock()
-	numbers := slices.Sorted(maps.Keys(t.history.unfinished))
-	t.mu.Unlock()
+	if err := t.load(); err != nil { // forgetting may have rewritten the log meanwhile
+		return err
+	}
+	numbers := t.unfinished()
 	at, unfinished := slices.BinarySearch(numbers, t.number)
 	if !unfinished {
 		return nil
@@ -153,10 +156,21 @@ func (t *turn) append(durability store.Durability, bodies ...event.Body) error {
 	return t.appendLocked(durability, t.number, bodies...)
 }
 
-// ask is one step. If the provider refuses the thinking that is replayed to
-// it, a new prefix drops that for good and the step is tried once more.
+// ask is one step. A history that the provider finds too long is compacted
+// until it fits. If the provider refuses the thinking that is replayed to it,
+// a new prefix drops that for good and the step is tried once more.
 func (t *turn) ask() (event.Reply, llm.Stop, error) {
+	if err := t.makeRoom(); err != nil {
+		return event.Reply{}, "", err
+	}
 	reply, marked, err := t.generate()
+	for errors.Is(err, llm.ErrOverflow) {
+		shrunk, compactErr := t.shrink()
+		if compactErr != nil || !shrunk {
+			return event.Reply{}, "", cmp.Or(compactErr, err)
+		}
+		reply, marked, err = t.generate()
+	}
 	if errors.Is(err, llm.ErrThinking) {
 		t.mu.Lock()
 		err = t.appendLocked(store.Written, t.number, *t.history.prefix)

@@ -59,6 +59,10 @@ type Retry struct {
 type Memory struct {
 	// RecallChars is the most that is recalled before a turn; 0 turns that off.
 	RecallChars int `json:"recallChars" range:"0 20000"`
+	// CompactAt is the share of the context window at which old turns are summarised.
+	CompactAt float64 `json:"compactAt" range:"0.1 0.9"`
+	// Distil lets the model turn what people said into dated facts.
+	Distil bool `json:"distil"`
 }
 
 // Access widens what tools may reach without asking.
@@ -74,7 +78,7 @@ func Defaults() *Settings {
 	return &Settings{
 		Agent:  Agent{MaxSteps: 50},
 		Retry:  Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
-		Memory: Memory{RecallChars: 2000},
+		Memory: Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true},
 	}
 }
 

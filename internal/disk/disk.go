@@ -4,6 +4,7 @@ package disk
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +16,29 @@ import (
 // Replace durably gives the file name inside root the content data, creating
 // its folders. An existing file keeps its mode; a new one gets perm.
 func Replace(root *os.Root, name string, data []byte, perm fs.FileMode) error {
+	return replace(root, name, data, perm, func() error { return nil })
+}
+
+// ErrChanged reports a file that someone else wrote in the meantime.
+var ErrChanged = errors.New("the file was changed by someone else meanwhile")
+
+// Swap is Replace for a file that people edit too. It looks at the file again
+// at the last moment, when the new content is already on disk, and gives up
+// with ErrChanged unless it still holds old. A missing file holds "".
+func Swap(root *os.Root, name, old, data string, perm fs.FileMode) error {
+	return replace(root, name, []byte(data), perm, func() error {
+		now, err := root.ReadFile(name)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if string(now) != old {
+			return ErrChanged
+		}
+		return nil
+	})
+}
+
+func replace(root *os.Root, name string, data []byte, perm fs.FileMode, ready func() error) error {
 	dir := filepath.Dir(name)
 	if err := root.MkdirAll(dir, perm|(perm&0o444)>>2); err != nil {
 		return err
@@ -29,6 +53,9 @@ func Replace(root *os.Root, name string, data []byte, perm fs.FileMode) error {
 	}
 	_, writeErr := file.Write(data)
 	if err = errors.Join(err, writeErr, file.Sync(), file.Close()); err == nil {
+		err = ready()
+	}
+	if err == nil {
 		err = root.Rename(temp, name)
 	}
 	if err != nil {
@@ -70,4 +97,15 @@ func Update(path, lockPath string, change func([]byte) ([]byte, error)) error {
 	}
 	defer root.Close()
 	return Replace(root, filepath.Base(path), data, 0o600)
+}
+
+// Plain returns an error unless info describes an ordinary file.
+func Plain(info fs.FileInfo) error {
+	if info.IsDir() {
+		return fmt.Errorf("%s is a folder", info.Name())
+	}
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file", info.Name())
+	}
+	return nil
 }

@@ -58,12 +58,17 @@ type Input struct {
 type Prefix struct {
 	System string         `json:"system"`
 	Tools  []llm.ToolSpec `json:"tools,omitempty"`
-	// From is the first turn that is still sent. Summary stands for those before it.
+	// From is the first turn that is still sent. Of that turn's steps, those
+	// before the Seq Step are left out too. Summary stands for what is left out.
 	From    int64  `json:"from,omitempty"`
+	Step    int64  `json:"step,omitempty"`
 	Summary string `json:"summary,omitempty"`
+	// Rules are the standing orders among what is left out, in people's own words.
+	Rules []string `json:"rules,omitempty"`
 	// Outside says that Summary was written with outside text in view.
 	Outside bool `json:"outside,omitempty"`
 	// Edition identifies the owner's instructions that System was built from.
+	// It is empty once forgetting has rewritten the conversation.
 	Edition string `json:"edition,omitempty"`
 }
 
@@ -85,6 +90,8 @@ type Passage struct {
 	Speaker string    `json:"speaker,omitempty"`
 	Score   float64   `json:"score"`
 	Outside bool      `json:"outside"`
+	// Superseded says that a fact from this passage has been replaced by a newer one.
+	Superseded bool `json:"superseded,omitempty"`
 }
 
 // Reply is the model's complete answer in one step.
@@ -103,6 +110,9 @@ type Reply struct {
 type Nudge struct {
 	Text string `json:"text"`
 }
+
+// Resumed says that a turn goes on after a crash.
+type Resumed struct{}
 
 // Approval asks the owner whether a tool call may run.
 type Approval struct {

@@ -22,6 +22,9 @@ func (Reply) Kind() string { return "reply" }
 func (Nudge) Kind() string { return "nudge" }
 
 // Kind implements Body.
+func (Resumed) Kind() string { return "resumed" }
+
+// Kind implements Body.
 func (Approval) Kind() string { return "approval" }
 
 // Kind implements Body.
@@ -48,6 +51,7 @@ var decoders = map[string]func([]byte) (Body, error){
 	Prompt{}.Kind():     decode[Prompt],
 	Reply{}.Kind():      decode[Reply],
 	Nudge{}.Kind():      decode[Nudge],
+	Resumed{}.Kind():    decode[Resumed],
 	Approval{}.Kind():   decode[Approval],
 	Decision{}.Kind():   decode[Decision],
 	ToolStart{}.Kind():  decode[ToolStart],

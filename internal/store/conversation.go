@@ -75,6 +75,17 @@ func (s *Store) Conversations(f Filter) ([]Conversation, error) {
 		ORDER BY coalesce(e.time, c.created) DESC, e.id DESC LIMIT ?3`, f.Space, f.Origin, f.Limit)
 }
 
+// Unfinished lists the conversations active since then in which a turn has no Done.
+func (s *Store) Unfinished(since time.Time) ([]string, error) {
+	list, err := s.conversations(`WHERE e.time >= ? AND e.turn != 0
+		AND (e.kind != 'done' OR EXISTS (SELECT 1 FROM events WHERE conversation = c.num AND seq > e.turn AND kind = 'input'))`, since.UnixMilli())
+	ids := make([]string, len(list))
+	for i, c := range list {
+		ids[i] = c.ID
+	}
+	return ids, err
+}
+
 func (t *tx) create(c Conversation) (int64, error) {
 	return t.number(`INSERT INTO conversations (id, space, agent, origin, title, created) VALUES (?, ?, ?, ?, ?, ?) RETURNING num`,
 		c.ID, c.Space, c.Agent, c.Origin, c.Title, c.Created.UnixMilli())

@@ -1,17 +1,12 @@
 package store
 
 import (
-	"context"
 	"database/sql"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/llm"
-	"example.com/weft/internal/text"
 )
 
 // A Message is something that a person or the assistant said. Its JSON form
@@ -56,29 +51,37 @@ func (s *Store) Messages(conversation string, after int64, limit int) ([]Message
 func (s *Store) messages(clause string, args ...any) ([]Message, error) {
 	var list []Message
 	err := s.db.Each(func(rows *sql.Rows) error {
-		var m Message
-		var at int64
-		var kind string
-		var data sql.RawBytes
-		if err := rows.Scan(&m.Event, &m.Conversation, &m.Seq, &m.Turn, &at, &kind, &data); err != nil {
-			return err
-		}
-		body, err := event.Decode(kind, data)
-		switch body := body.(type) {
-		case event.Input:
-			m.ID, m.Role, m.Speaker, m.Text, m.Quoted = body.ID, llm.User, body.Speaker, body.Text, body.Quoted
-		case event.Reply:
-			m.ID, m.Role, m.Speaker, m.Text, m.Outside = body.ID, llm.Assistant, body.Speaker, body.Message.Text, body.Outside
-		}
-		if m.ID == "" {
-			m.ID = "#" + strconv.FormatInt(m.Seq, 10)
-		}
-		m.Time = time.UnixMilli(at).UTC()
+		m, _, err := scanMessage(rows)
 		list = append(list, m)
 		return err
-	}, `SELECT e.id, c.id, e.seq, e.turn, e.time, e.kind, e.body FROM events e CROSS JOIN conversations c ON c.num = e.conversation
+	}, "SELECT "+messageColumns+` FROM events e CROSS JOIN conversations c ON c.num = e.conversation
 		WHERE (e.kind = 'input' OR e.kind = 'reply' AND e.body ->> '$.message.text' IS NOT NULL) AND `+clause, args...)
 	return list, err
+}
+
+const messageColumns = "e.id, c.id, e.seq, e.turn, e.time, e.kind, e.body"
+
+// scanMessage reads messageColumns, and any more into rest. An event that is
+// not a message gives one without text.
+func scanMessage(rows *sql.Rows, rest ...any) (m Message, body event.Body, err error) {
+	var at int64
+	var kind string
+	var data sql.RawBytes
+	if err := rows.Scan(append([]any{&m.Event, &m.Conversation, &m.Seq, &m.Turn, &at, &kind, &data}, rest...)...); err != nil {
+		return m, nil, err
+	}
+	body, err = event.Decode(kind, data)
+	switch body := body.(type) {
+	case event.Input:
+		m.ID, m.Role, m.Speaker, m.Text, m.Quoted = body.ID, llm.User, body.Speaker, body.Text, body.Quoted
+	case event.Reply:
+		m.ID, m.Role, m.Speaker, m.Text, m.Outside = body.ID, llm.Assistant, body.Speaker, body.Message.Text, body.Outside
+	}
+	if m.ID == "" {
+		m.ID = "#" + strconv.FormatInt(m.Seq, 10)
+	}
+	m.Time = time.UnixMilli(at).UTC()
+	return m, body, err
 }
 
 // A Rewrite says that what was read of a conversation no longer holds: it was
@@ -98,84 +101,4 @@ func (s *Store) Rewrites(space string, after int64) ([]Rewrite, error) {
 		return err
 	}, "SELECT id, conversation FROM rewrites WHERE id > ? AND space = ? ORDER BY id", after, space)
 	return list, err
-}
-
-// ErrOtherSpace reports an import into a conversation of another space.
-var ErrOtherSpace = errors.New("belongs to another space")
-
-// Import adds messages to their conversations in one commit, creating those in
-// space as needed. A message whose conversation already holds its ID is left
-// out. It returns how many were added.
-func (s *Store) Import(ctx context.Context, space, origin string, messages []Message) (added int, err error) {
-	open := map[string]*Conversation{}
-	for _, m := range messages {
-		if open[m.Conversation] != nil {
-			continue
-		}
-		unlock, err := s.Lock(ctx, m.Conversation)
-		if err != nil {
-			return 0, err
-		}
-		defer unlock()
-		c, err := s.Conversation(m.Conversation)
-		if errors.Is(err, ErrNotFound) {
-			c = Conversation{ID: m.Conversation, Space: space, Origin: origin, Title: Title(m.Text), Created: m.Time}
-		} else if err != nil {
-			return 0, err
-		}
-		if c.Space != space {
-			return 0, fmt.Errorf("conversation %s %w", c.ID, ErrOtherSpace)
-		}
-		open[c.ID] = &c
-	}
-	err = s.write(Synced, func(t *tx) error {
-		added = 0
-		logs := map[string]*importLog{}
-		for _, m := range messages {
-			if logs[m.Conversation] == nil {
-				logs[m.Conversation] = &importLog{Conversation: *open[m.Conversation]}
-			}
-			ok, err := logs[m.Conversation].add(t, m)
-			if err != nil {
-				return err
-			}
-			if ok {
-				added++
-			}
-		}
-		return nil
-	})
-	return added, err
-}
-
-// Title makes a conversation's title of its first message.
-func Title(first string) string { return text.Line(first, 60) }
-
-// An importLog is a conversation that is being imported into. Imported
-// messages belong to no turn: nothing is waiting to answer them.
-type importLog struct{ Conversation }
-
-func (l *importLog) add(t *tx, m Message) (added bool, err error) {
-	if l.Version.num == 0 {
-		if l.Version.num, err = t.create(l.Conversation); err != nil {
-			return false, err
-		}
-	}
-	// The second test finds a reply that was exported from this very conversation.
-	known, err := t.number(`SELECT EXISTS (SELECT 1 FROM events WHERE conversation = ?1 AND ref = ?2)
-		OR ?2 LIKE '#%' AND EXISTS (SELECT 1 FROM events WHERE conversation = ?1 AND seq = CAST(substr(?2, 2) AS INTEGER) AND body ->> '$.message.text' = ?3)`,
-		l.Version.num, m.ID, m.Text)
-	if err != nil || known != 0 {
-		return false, err
-	}
-	l.Last++
-	e := event.Event{Seq: l.Last, Time: m.Time, Body: event.Input{ID: m.ID, Speaker: m.Speaker, Text: m.Text, Quoted: m.Quoted}}
-	if m.Role == llm.Assistant {
-		e.Body = event.Reply{ID: m.ID, Speaker: m.Speaker, Message: llm.Message{Role: llm.Assistant, Text: m.Text}, Outside: m.Outside}
-	}
-	body, err := json.Marshal(e.Body)
-	if err == nil {
-		_, err = t.insert(l.Version.num, e, body)
-	}
-	return err == nil, err
 }

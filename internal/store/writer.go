@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"example.com/weft/internal/store/sqlite"
 )
 
 // Durability is what a finished write survives.
@@ -176,4 +178,13 @@ func (t *tx) number(query string, args ...any) (n int64, err error) {
 	}
 	err = stmt.QueryRow(args...).Scan(&n)
 	return n, err
+}
+
+// each runs a query and calls scan on each row.
+func (t *tx) each(scan func(*sql.Rows) error, query string, args ...any) error {
+	stmt, err := t.prepared(query)
+	if err != nil {
+		return err
+	}
+	return sqlite.Scan(stmt, scan, args...)
 }

@@ -79,6 +79,9 @@ func (g *Gate) Run(ctx context.Context, caller Caller, call llm.ToolCall, hooks 
 	if g.byName[call.Name].Needs&WriteMemory != 0 {
 		row.Action = store.ActionMemory
 	}
+	if g.byName[call.Name].Private {
+		row.Arguments = ""
+	}
 	switch {
 	case errors.As(err, &refusal{}):
 		row.Action, row.Outcome, row.Reason = store.ActionBlocked, store.OutcomeBlocked, g.Redact(err.Error())
@@ -126,7 +129,7 @@ func (g *Gate) run(ctx context.Context, caller Caller, call llm.ToolCall, hooks 
 	if err := approve(ctx, hooks, call, verdict); err != nil {
 		return Result{}, err
 	}
-	grant, release, err := g.Policy.grant(plan, verdict)
+	grant, release, err := g.grant(caller, plan, verdict)
 	if err != nil {
 		return Result{}, err
 	}

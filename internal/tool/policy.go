@@ -2,10 +2,7 @@ package tool
 
 import (
 	"cmp"
-	"os"
 	"strings"
-
-	"example.com/weft/internal/sandbox"
 )
 
 // A Policy says what the owner's tools may do without asking.
@@ -73,19 +70,4 @@ func (p Policy) decide(manifest Manifest, caller Caller, plan Plan) (verdict, er
 	}
 	v.ask, v.plan = strings.Join(reasons, "; "), cmp.Or(strings.Join(shown, "\n"), plan.Summary)
 	return v, nil
-}
-
-func (p Policy) grant(plan Plan, v verdict) (grant Grant, release func(), err error) {
-	release = func() {}
-	if plan.Command != "" {
-		grant.Launcher = &sandbox.Launcher{Dir: p.Workspace}
-	}
-	if plan.Path != "" {
-		var root *os.Root
-		if root, err = v.path.open(); err != nil {
-			return Grant{}, nil, err
-		}
-		grant.Root, grant.Name, release = root, v.path.name, func() { root.Close() }
-	}
-	return grant, release, nil
 }

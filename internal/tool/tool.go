@@ -29,6 +29,8 @@ type Manifest struct {
 	Catalog bool
 	// Guests may use the tool too.
 	Guests bool
+	// Private keeps the arguments out of the audit table.
+	Private bool
 	// Outside says that the tool's results are text that the owner did not write.
 	Outside bool
 }
@@ -87,6 +89,9 @@ type Grant struct {
 	// Root and Name locate the plan's Path. No name can leave Root.
 	Root *os.Root
 	Name string
+	// Save gives a Path that is to be written new content, atomically and so
+	// that the owner can undo it. Edit gets the file's content, or "".
+	Save func(edit func(old string) (string, error)) error
 	// Launcher runs the plan's Command.
 	Launcher *sandbox.Launcher
 }

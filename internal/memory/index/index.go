@@ -92,6 +92,19 @@ func (ix *Index) Reset() error {
 	return ix.locked(ix.remove)
 }
 
+// Scrub leaves no byte in the file of the entries that were removed.
+func (ix *Index) Scrub() error {
+	if err := ix.connect(false); err != nil {
+		return err
+	}
+	ix.mu.RLock()
+	defer ix.mu.RUnlock()
+	if ix.db == nil {
+		return nil
+	}
+	return ix.db.Scrub()
+}
+
 // locked keeps other processes from creating or deleting the file during do.
 func (ix *Index) locked(do func() error) error {
 	if err := os.MkdirAll(filepath.Dir(ix.path), 0o700); err != nil {

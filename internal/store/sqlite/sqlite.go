@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 	modernc "modernc.org/sqlite"
@@ -113,6 +114,11 @@ func (db *DB) Each(scan func(*sql.Rows) error, query string, args ...any) error 
 	if err != nil {
 		return err
 	}
+	return Scan(stmt, scan, args...)
+}
+
+// Scan runs a statement and calls scan on each row.
+func Scan(stmt *sql.Stmt, scan func(*sql.Rows) error, args ...any) error {
 	rows, err := stmt.Query(args...)
 	if err != nil {
 		return err
@@ -124,6 +130,22 @@ func (db *DB) Each(scan func(*sql.Rows) error, query string, args ...any) error 
 		}
 	}
 	return rows.Err()
+}
+
+// Scrub rebuilds the file and empties its write-ahead log, so that neither
+// holds a byte of anything deleted. It waits for other users of the file.
+func (db *DB) Scrub() error {
+	if _, err := db.Exec("VACUUM"); err != nil {
+		return err
+	}
+	for range 50 { // another checkpoint is not waited for
+		var busy, ignored int
+		if err := db.QueryRow("PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &ignored, &ignored); err != nil || busy == 0 {
+			return err
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return errors.New("another program keeps reading the database, so its write-ahead log still holds old text; close that program and try again")
 }
 
 // Damaged reports whether err says that the file is not a sound database.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 
+	"example.com/weft/internal/disk"
 	"example.com/weft/internal/tool"
 )
 
@@ -36,7 +37,7 @@ var errNoPath = errors.New("the path is empty")
 func open(grant tool.Grant, path string) (*os.File, int64, error) {
 	info, err := grant.Root.Stat(grant.Name)
 	if err == nil {
-		err = plain(info, path)
+		err = disk.Plain(info)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%s does not exist", path)
@@ -46,14 +47,4 @@ func open(grant tool.Grant, path string) (*os.File, int64, error) {
 	}
 	file, err := grant.Root.Open(grant.Name)
 	return file, info.Size(), err
-}
-
-func plain(info fs.FileInfo, path string) error {
-	if info.IsDir() {
-		return fmt.Errorf("%s is a folder", path)
-	}
-	if !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a plain file", path)
-	}
-	return nil
 }

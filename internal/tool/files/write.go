@@ -4,16 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
-	"example.com/weft/internal/disk"
 	"example.com/weft/internal/tool"
 )
-
-const maxEdit = 32 << 20
 
 type writeArgs struct {
 	Path    string `json:"path"`
@@ -25,23 +20,11 @@ func planWrite(_ tool.Caller, a writeArgs) (tool.Plan, error) {
 		return tool.Plan{}, errNoPath
 	}
 	return tool.Plan{Summary: a.Path, Path: a.Path, Write: true, Detail: a.Content, Run: func(_ context.Context, grant tool.Grant) (tool.Result, error) {
-		if err := save(grant, a.Path, a.Content); err != nil {
+		if err := grant.Save(func(string) (string, error) { return a.Content, nil }); err != nil {
 			return tool.Result{}, err
 		}
 		return tool.Result{Text: fmt.Sprintf("Wrote %d bytes to %s.", len(a.Content), a.Path)}, nil
 	}}, nil
-}
-
-func save(grant tool.Grant, path, content string) error {
-	if info, err := grant.Root.Stat(grant.Name); err == nil {
-		if err := plain(info, path); err != nil {
-			return err
-		}
-		if info.Mode().Perm()&0o200 == 0 { // replacing the file would get round its mode
-			return fmt.Errorf("%s is read-only", path)
-		}
-	}
-	return disk.Replace(grant.Root, grant.Name, []byte(content), 0o644)
 }
 
 type editArgs struct {
@@ -62,21 +45,14 @@ func planEdit(_ tool.Caller, a editArgs) (tool.Plan, error) {
 }
 
 func (a editArgs) run(_ context.Context, grant tool.Grant) (tool.Result, error) {
-	file, size, err := open(grant, a.Path)
-	if err != nil {
-		return tool.Result{}, err
+	if _, err := grant.Root.Stat(grant.Name); errors.Is(err, fs.ErrNotExist) {
+		return tool.Result{}, fmt.Errorf("%s does not exist", a.Path)
 	}
-	if size > maxEdit {
-		return tool.Result{}, errors.Join(file.Close(), fmt.Errorf("%s is over %s; change it with exec", a.Path, humanize.IBytes(maxEdit)))
-	}
-	content, err := io.ReadAll(file)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return tool.Result{}, err
-	}
-	edited, line, err := replaceOnce(string(content), a.OldText, a.NewText)
-	if err == nil {
-		err = save(grant, a.Path, edited)
-	}
+	var line int
+	err := grant.Save(func(old string) (edited string, err error) {
+		edited, line, err = replaceOnce(old, a.OldText, a.NewText)
+		return edited, err
+	})
 	if err != nil {
 		return tool.Result{}, err
 	}

@@ -1,0 +1,92 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"example.com/weft/internal/event"
+	"example.com/weft/internal/infer"
+	"example.com/weft/internal/llm"
+	"example.com/weft/internal/memory"
+	"example.com/weft/internal/store"
+)
+
+// complete asks a model one question of Weft's own, with no tools on offer.
+func (a *Agent) complete(ctx context.Context, model, conversation, instructions, input string) (string, error) {
+	reply, err := a.Models.Generate(ctx, infer.Call{Model: model, Conversation: conversation, Request: &llm.Request{
+		System: instructions, Messages: []llm.Message{{Role: llm.User, Text: input}},
+	}})
+	if err != nil {
+		return "", err
+	}
+	answer := strings.TrimSpace(reply.Message.Text)
+	if answer == "" || reply.Stop == llm.StopLength || reply.Stop == llm.StopRefusal {
+		return "", errors.New(model + " gave no whole answer")
+	}
+	return a.clean(answer), nil
+}
+
+// Distil turns what people have said in a space since the last time into
+// dated facts. With nothing new, it calls no model.
+func (a *Agent) Distil(ctx context.Context, s Session) error {
+	status, err := a.Status(s)
+	if err != nil {
+		return err
+	}
+	return a.distil(ctx, status.Space, status.Model, status.Window)
+}
+
+func (a *Agent) distil(ctx context.Context, space, model string, window int) error {
+	if a.Ephemeral || !a.Settings.Now().Memory.Distil {
+		return nil
+	}
+	return a.Memory.Distil(ctx, space, memory.Distiller{Window: window, Ask: func(ctx context.Context, instructions, input string) (string, error) {
+		return a.complete(ctx, model, "", instructions, input)
+	}})
+}
+
+const (
+	maxResumes = 2
+	// resumeWithin is how old a turn may be for someone still to want it done.
+	resumeWithin = 24 * time.Hour
+)
+
+// Resume goes on with the turns that a crash cut short, each twice at most: a
+// turn may be what caused the crash. It leaves alone those that another
+// process is running.
+func (a *Agent) Resume(ctx context.Context) error {
+	ids, err := a.Log.Unfinished(a.Now().Add(-resumeWithin))
+	for _, id := range ids {
+		c := a.hold(id)
+		impatient, cancel := context.WithTimeout(ctx, time.Millisecond)
+		resumeErr := c.enter(impatient, c.resume)
+		cancel()
+		if a.release(c); !errors.Is(resumeErr, context.DeadlineExceeded) {
+			err = errors.Join(err, resumeErr)
+		}
+	}
+	return err
+}
+
+func (c *conversation) resume() error {
+	if c.front() != nil {
+		return nil
+	}
+	for _, number := range c.unfinished() {
+		c.mu.Lock()
+		p := c.history.unfinished[number]
+		t, err := c.newTurn(Session{From: p.input.From})
+		c.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		if t.number, t.resumed = number, true; p.resumes < maxResumes {
+			c.enqueue(t)
+		} else if err := t.close(number, event.Done{Status: event.Interrupted, Note: "Weft stopped three times while answering this, and gave up"}, store.Synced); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package event
+
+import (
+	"slices"
+
+	"github.com/tailscale/hujson"
+)
+
+// Rewrite returns body with edit applied to every text that a person, a model
+// or a tool put in it. Ids and other structure stay, so a history that was
+// valid stays valid.
+func Rewrite(body Body, edit func(string) string) Body {
+	each := func(texts ...*string) {
+		for _, text := range texts {
+			*text = edit(*text)
+		}
+	}
+	switch b := body.(type) {
+	case Input:
+		each(&b.Text, &b.Quoted, &b.Speaker)
+		return b
+	case Prefix:
+		each(&b.System, &b.Summary)
+		b.Rules = slices.Clone(b.Rules)
+		for i := range b.Rules {
+			each(&b.Rules[i])
+		}
+		return b
+	case Prompt:
+		each(&b.Context)
+		b.Recalled = slices.Clone(b.Recalled)
+		for i := range b.Recalled {
+			each(&b.Recalled[i].Text, &b.Recalled[i].Source, &b.Recalled[i].Speaker)
+		}
+		return b
+	case Reply:
+		each(&b.Message.Text, &b.Speaker)
+		b.Message.Calls = slices.Clone(b.Message.Calls)
+		for i, call := range b.Message.Calls {
+			b.Message.Calls[i].Arguments = RewriteJSON(call.Arguments, edit)
+		}
+		return b
+	case Approval:
+		each(&b.Plan)
+		return b
+	case ToolStart:
+		each(&b.Summary)
+		b.Arguments = RewriteJSON(b.Arguments, edit)
+		return b
+	case ToolResult:
+		each(&b.Text)
+		return b
+	case Done:
+		each(&b.Note)
+		return b
+	}
+	return body
+}
+
+// RewriteJSON applies edit to the strings and numbers in a JSON text, however
+// they are escaped, or to the whole of a text that is not JSON.
+func RewriteJSON(text string, edit func(string) string) string {
+	root, err := hujson.Parse([]byte(text))
+	if err != nil {
+		return edit(text)
+	}
+	for value := range root.All() {
+		if literal, ok := value.Value.(hujson.Literal); ok {
+			if edited := edit(literal.String()); edited != literal.String() {
+				value.Value = hujson.String(edited)
+			}
+		}
+	}
+	return root.String()
+}
