@@ -105,10 +105,11 @@ func (m *model) Ready() bool {
 
 // Fetch downloads what is missing, and prepares the model for a quick start. progress may be nil.
 func (m *model) Fetch(ctx context.Context, progress func(done, total int64)) error {
-	if m.options.Dir == "" && m.options.Cache != "" && !m.Ready() {
-		if err := download.Fetch(ctx, m.options.Client, m.sources(), progress); err != nil {
-			return fmt.Errorf("%s: %w. Check the connection and try again, or set HF_ENDPOINT to a mirror", m.spec.repo, err)
-		}
+	if err := m.use(func(*bert) {}); m.options.Dir != "" || !errors.Is(err, ErrNotReady) {
+		return err
+	}
+	if err := download.Fetch(ctx, m.options.Client, m.sources(), progress); err != nil {
+		return fmt.Errorf("%s: %w. Check the connection and try again, or set HF_ENDPOINT to a mirror", m.spec.repo, err)
 	}
 	return m.use(func(*bert) {})
 }
