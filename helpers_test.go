@@ -21,6 +21,8 @@ type rig struct {
 	model   *llmtest.Server
 	options weft.Options
 	session weft.Session
+	// overflows allows the model to refuse requests as too long.
+	overflows bool
 }
 
 func newRig(t *testing.T, script llmtest.Script, options weft.Options) *rig {
@@ -41,8 +43,10 @@ func newRigOn(t *testing.T, model *llmtest.Server, options weft.Options) *rig {
 	}
 	r.Weft = r.open()
 	t.Cleanup(func() {
-		if refusals := model.Refusals(); len(refusals) > 0 {
-			t.Errorf("the model refused requests: %q", refusals)
+		for _, refusal := range model.Refusals() {
+			if !r.overflows || !strings.Contains(refusal, "too long") {
+				t.Error("the model refused a request:", refusal)
+			}
 		}
 	})
 	return r

@@ -54,7 +54,7 @@ func median(times []time.Duration) float64 {
 func BenchmarkOneShot(b *testing.B) {
 	for _, files := range []int{0, 1000} {
 		b.Run(fmt.Sprint("lines=", files*100), func(b *testing.B) {
-			model, zipf := llmtest.Chat(b, always("Noted.")), newZipf()
+			model, zipf := llmtest.Instant(b, "Noted."), newZipf()
 			h, other := newHome(b).use(model), newHome(b)
 			h.fill(zipf, files, 100)
 			setup := exec.Command("sh", "-c", *peerSetup)

@@ -3,6 +3,8 @@ package agent
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"maps"
 	"strings"
 	"time"
 
@@ -45,6 +47,33 @@ func (a *Agent) distil(ctx context.Context, space, model string, window int) err
 	return a.Memory.Distil(ctx, space, memory.Distiller{Window: window, Ask: func(ctx context.Context, instructions, input string) (string, error) {
 		return a.complete(ctx, model, "", instructions, input)
 	}})
+}
+
+// DistilWhenQuiet distils each space once it has been quiet for a while, until
+// ctx ends. After a failure it waits for something new to be said there.
+func (a *Agent) DistilWhenQuiet(ctx context.Context) {
+	waiting := map[string]time.Time{}
+	var seen int64
+	for {
+		quiet := time.Duration(a.Settings.Now().Memory.QuietSeconds) * time.Second
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(quiet / 10): // other processes' turns count too, so the log is asked
+		}
+		latest, next, err := a.Log.Activity(seen)
+		maps.Copy(waiting, latest)
+		seen = next
+		for space, at := range waiting {
+			if a.Now().Sub(at) >= quiet {
+				delete(waiting, space)
+				err = errors.Join(err, a.Distil(ctx, Session{Space: space}))
+			}
+		}
+		if err != nil && ctx.Err() == nil {
+			slog.Warn("nothing was distilled", "error", err)
+		}
+	}
 }
 
 const (

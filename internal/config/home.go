@@ -80,6 +80,9 @@ func (h Home) Index() string { return h.join("data", "index") }
 // EditLock is the lock that editors of the settings and secrets take.
 func (h Home) EditLock() string { return h.join("data", "edit.lock") }
 
+// ServeLock is the lock that the one running server holds.
+func (h Home) ServeLock() string { return h.join("data", "serve.lock") }
+
 const maxInstructions = 64 << 10
 
 // Instructions returns the text of system.md, which may be missing.

@@ -23,6 +23,7 @@ type Settings struct {
 	Retry     Retry               `json:"retry"`
 	Memory    Memory              `json:"memory"`
 	Access    Access              `json:"access"`
+	API       API                 `json:"api"`
 }
 
 // Agent says how turns are answered. At the top level of the settings it is
@@ -63,11 +64,19 @@ type Memory struct {
 	CompactAt float64 `json:"compactAt" range:"0.1 0.9"`
 	// Distil lets the model turn what people said into dated facts.
 	Distil bool `json:"distil"`
+	// QuietSeconds is the silence after which a server distils.
+	QuietSeconds int `json:"quietSeconds" range:"1 86400"`
 }
 
 // Access widens what tools may reach without asking.
 type Access struct {
 	Paths map[string]string `json:"paths,omitempty" oneof:"read write"`
+}
+
+// API says where the server listens.
+type API struct {
+	Host string `json:"host"`
+	Port int    `json:"port" range:"0 65535"`
 }
 
 // DefaultAgent is the name of the agent that the top-level settings describe.
@@ -77,8 +86,9 @@ const DefaultAgent = "weft"
 func Defaults() *Settings {
 	return &Settings{
 		Agent:  Agent{MaxSteps: 50},
+		API:    API{Host: "127.0.0.1", Port: 8900},
 		Retry:  Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
-		Memory: Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true},
+		Memory: Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true, QuietSeconds: 600},
 	}
 }
 

@@ -49,10 +49,10 @@ type eraser struct{ pattern *regexp.Regexp }
 func newEraser(texts ...string) (eraser, error) {
 	var choices []string
 	for _, s := range texts {
-		// Recalled copies are on one line, with a mark for each break and no <.
+		// Recalled copies are on one line, with a mark for each break and no <. Quoted code spells its breaks out.
 		for _, form := range slices.Compact([]string{norm.NFC.String(s), norm.NFD.String(s)}) {
 			words := strings.Fields(regexp.QuoteMeta(form))
-			choices = append(choices, strings.NewReplacer("<", "[<‹]", "'", "['’]", "’", "['’]").Replace(strings.Join(words, `[\s\p{Zs}⏎]+`)))
+			choices = append(choices, strings.NewReplacer("<", "[<‹]", "'", "['’]", "’", "['’]").Replace(strings.Join(words, `(?:[\s\p{Zs}⏎]|\\[nrt])+`)))
 		}
 	}
 	pattern, err := regexp.Compile("(?i)" + regexp.QuoteMeta(Forgotten) + "|" + strings.Join(choices, "|"))

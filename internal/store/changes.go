@@ -166,6 +166,21 @@ func (s *Store) SetDistilled(space string, event int64) error {
 	})
 }
 
+// Activity returns, for each space with a turn's event past after, when the
+// latest was. It also returns how far it looked, to pass as the next after.
+func (s *Store) Activity(after int64) (latest map[string]time.Time, next int64, err error) {
+	latest, next = map[string]time.Time{}, after
+	err = s.db.Each(func(rows *sql.Rows) error {
+		var space string
+		var at, id int64
+		err := rows.Scan(&space, &at, &id)
+		latest[space], next = time.UnixMilli(at), max(next, id)
+		return err
+	}, `SELECT c.space, max(e.time), max(e.id) FROM events e CROSS JOIN conversations c ON c.num = e.conversation
+		WHERE e.id > ? AND e.turn != 0 GROUP BY c.space`, after)
+	return latest, next, err
+}
+
 // Undistilled returns up to limit inputs of a space that are past that mark.
 // Imported ones are left out.
 func (s *Store) Undistilled(space string, limit int) ([]Message, error) {

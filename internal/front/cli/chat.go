@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -72,6 +73,12 @@ func (c *cli) chat(ctx context.Context, f chatFlags, hasMessage bool) error {
 		if once {
 			return term.Once(ctx, options, input)
 		}
+		behind, stop := context.WithCancel(ctx)
+		var distilling sync.WaitGroup
+		defer distilling.Wait()
+		defer stop()
+		// A failure here will show in the first turn, and the messages wait for the next chat.
+		distilling.Go(func() { _ = app.Agent.Distil(behind, session) })
 		return term.Chat(ctx, options)
 	}
 	if err = c.with(f.Flags, start); errors.Is(err, errNoModel) {

@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -61,6 +63,12 @@ func Main(args []string, home string, wire func(Flags) (*App, error)) int {
 	context.AfterFunc(ctx, stop) // a second signal kills
 
 	root := (&cli{home, wire}).root()
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "- ") { // a list item, not a flag
+			args[i] = " " + arg
+		}
+	}
 	root.SetArgs(args)
 	ran := false
 	prepare(root, &ran)
@@ -81,7 +89,7 @@ func (c *cli) root() *cobra.Command {
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.AddCommand(c.setupCommand(), c.configCommand(), c.secretCommand(), c.conversationsCommand(),
-		c.memoryCommand(), c.undoCommand(), c.importCommand())
+		c.memoryCommand(), c.undoCommand(), c.importCommand(), c.serveCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { _, err := fmt.Println("weft version", root.Version); return err },
@@ -131,6 +139,7 @@ func (c *cli) with(flags Flags, work func(*App) error) error {
 		return err
 	}
 	warn(app.Warnings...)
+	slog.SetDefault(slog.New(warnings{app.Agent.Redact}))
 	return errors.Join(work(app), app.Close())
 }
 

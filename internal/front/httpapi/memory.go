@@ -1,0 +1,25 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+
+	"example.com/weft/internal/memory"
+)
+
+func (s *server) searchMemory(r *http.Request) (any, error) {
+	request := struct {
+		Query, Space string
+		Budget       int
+		Deep         bool
+	}{Budget: memory.SearchBudget}
+	if err := readJSON(r, &request); err != nil {
+		return nil, err
+	}
+	q := memory.Query{Space: cmp.Or(request.Space, memory.Owner), Text: request.Query, Budget: request.Budget}
+	if err := q.Check(); err != nil {
+		return nil, badRequest("%v", err)
+	}
+	hits, err := s.Agent.Memory.Search(r.Context(), q)
+	return memory.HitsOf(hits), err
+}
