@@ -40,6 +40,8 @@ type Options struct {
 	Models map[string]Model
 	// Now replaces the clock.
 	Now func() time.Time
+
+	lastAct bool
 }
 
 // Main runs Weft's command line on the program's arguments, and returns the exit code.
@@ -47,7 +49,7 @@ func Main(options Options) int {
 	return cli.Main(os.Args[1:], options.Home, func(flags cli.Flags) (*cli.App, error) {
 		o := options
 		o.Home, o.Workspace, o.Model = cmp.Or(flags.Home, o.Home), cmp.Or(flags.Workspace, o.Workspace), cmp.Or(flags.Model, o.Model)
-		o.Ephemeral = o.Ephemeral || flags.Ephemeral
+		o.Ephemeral, o.lastAct = o.Ephemeral || flags.Ephemeral, flags.LastAct
 		return wire(o)
 	})
 }
@@ -88,7 +90,11 @@ func wire(o Options) (_ *cli.App, err error) {
 	if app.Log, err = store.Open(app.Home.Store()); err != nil {
 		return nil, err
 	}
-	closers = append(closers, app.Log.Close)
+	if o.lastAct {
+		closers = append(closers, app.Log.Leave)
+	} else {
+		closers = append(closers, app.Log.Close)
+	}
 	log := app.Log
 	if o.Ephemeral {
 		if log, err = store.OpenMemory(); err != nil {

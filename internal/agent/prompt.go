@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/hex"
@@ -8,11 +9,13 @@ import (
 	"log/slog"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/store"
+	"example.com/weft/internal/tool"
 )
 
 //go:embed system.md
@@ -136,11 +139,11 @@ func (t *turn) recall(seen memory.Seen) []event.Passage {
 // context is what precedes an input's text: the only place for what changes from turn to turn.
 func (a *Agent) context(at time.Time, recalled []event.Passage) string {
 	zone := a.Settings.Now().Location()
-	context := "<context>Now: " + at.In(zone).Format("Mon 2006-01-02 15:04 -07:00")
+	head := "<context>Now: " + at.In(zone).Format("Mon 2006-01-02 15:04 -07:00")
 	if len(recalled) > 0 {
-		context += "\nRecalled:\n" + strings.TrimSpace(memory.Render(recalled, zone)) + "\n"
+		head += "\nRecalled:\n" + strings.TrimSpace(memory.Render(recalled, zone)) + "\n"
 	}
-	return context + "</context>\n"
+	return head + "</context>\n"
 }
 
 // checkFits refuses an input that cannot fit the model's window: once in the
@@ -159,4 +162,14 @@ func withoutContext(message string) string {
 		return rest
 	}
 	return message
+}
+
+// Prepare starts on what the owner's first turn will need, so that it is done
+// while the input is being synced. Call wait before closing anything.
+func (a *Agent) Prepare(ctx context.Context) (wait func()) {
+	var work sync.WaitGroup
+	// The turn meets any failure again, and reports it.
+	work.Go(func() { _, _ = a.Memory.Recall(ctx, memory.Query{Space: memory.Owner}, memory.Seen{}) })
+	work.Go(func() { _, _ = a.Tools.Specs(tool.Caller{}) })
+	return work.Wait
 }

@@ -24,9 +24,9 @@ func migrations() []string {
 	return scripts
 }
 
-// migrate brings the store at path to the current format in one transaction.
+// migrate brings the store to the current format in one transaction.
 // A store that holds anything is first copied, with no other process in it.
-func (s *Store) migrate(path string, scripts []string) error {
+func (s *Store) migrate(scripts []string) error {
 	var version int
 	if err := s.db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
 		return err
@@ -43,7 +43,7 @@ func (s *Store) migrate(path string, scripts []string) error {
 			return fmt.Errorf("it needs an upgrade, but %w", err)
 		}
 		defer share()
-		if err := s.backUp(fmt.Sprintf("%s.v%d.bak", path, version)); err != nil {
+		if err := s.backUp(fmt.Sprintf("%s.v%d.bak", s.path, version)); err != nil {
 			return fmt.Errorf("back up before the upgrade: %w", err)
 		}
 	}

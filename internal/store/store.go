@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ var ErrNotFound = errors.New("not found")
 
 // A Store is safe for concurrent use.
 type Store struct {
+	path   string
 	db     *sqlite.DB
 	writer writer
 	locks  *locks
@@ -36,9 +38,9 @@ func Open(path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db}
+	s := &Store{path: path, db: db}
 	if s.locks, err = openLocks(filepath.Join(filepath.Dir(path), "store.lock")); err == nil {
-		err = s.migrate(path, migrations())
+		err = s.migrate(migrations())
 	}
 	if err != nil {
 		_ = s.Close() // the first failure is the one to report
@@ -54,13 +56,25 @@ func Open(path string) (*Store, error) {
 func OpenMemory() (*Store, error) {
 	s := &Store{db: sqlite.OpenMemory(), locks: &locks{}}
 	s.writer.shared = true
-	return s, s.migrate("", migrations())
+	return s, s.migrate(migrations())
 }
 
 // Close writes the waiting audit rows and closes the store.
 func (s *Store) Close() error {
 	s.flushAudit()
 	return errors.Join(s.writer.close(), s.db.Close(), s.locks.close())
+}
+
+// Leave is Close for a process that is about to exit. Closing moves the
+// write-ahead log into the file and deletes it, which takes a fifth of a
+// one-shot turn's time, so a short log is left for the next process to go on with.
+func (s *Store) Leave() error {
+	const short = 512 << 10
+	s.flushAudit()
+	if info, err := os.Stat(s.path + "-wal"); err == nil && info.Size() < short {
+		return nil
+	}
+	return s.Close()
 }
 
 // row runs a query for one row; finding none is ErrNotFound.

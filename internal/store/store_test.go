@@ -33,14 +33,14 @@ func TestMigrationBacksUpAndNeedsTheStoreToItself(t *testing.T) {
 		t.Fatal(err)
 	}
 	next := append(migrations(), "ALTER TABLE events ADD COLUMN extra;")
-	if err := s.migrate(path, next); err == nil || !strings.Contains(err.Error(), fmt.Sprint("process ", os.Getpid())) {
+	if err := s.migrate(next); err == nil || !strings.Contains(err.Error(), fmt.Sprint("process ", os.Getpid())) {
 		t.Fatalf("with another holder: %v", err)
 	}
 	other.Close()
-	if err := s.migrate(path, append(migrations(), "DELETE FROM events; nonsense;")); err == nil {
+	if err := s.migrate(append(migrations(), "DELETE FROM events; nonsense;")); err == nil {
 		t.Fatal("a broken migration passed")
 	}
-	if err := s.migrate(path, next); err != nil {
+	if err := s.migrate(next); err != nil {
 		t.Fatal(err)
 	}
 	for _, store := range []*Store{s, open(t, fmt.Sprintf("%s.v%d.bak", path, len(migrations())))} {

@@ -64,7 +64,9 @@ func (c *cli) chat(ctx context.Context, f chatFlags, hasMessage bool) error {
 	if once && strings.TrimSpace(input.Text+input.Quoted) == "" {
 		return usage("there is no message: give one with -m or on standard input, or run weft in a terminal to chat")
 	}
+	f.LastAct = once
 	start := func(app *App) error {
+		defer app.Agent.Prepare(ctx)()
 		session, err := f.session(app)
 		if err != nil {
 			return err

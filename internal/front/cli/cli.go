@@ -32,6 +32,8 @@ type Flags struct {
 	Workspace string
 	Model     string
 	Ephemeral bool
+	// LastAct says that the process exits once the App is closed.
+	LastAct bool
 }
 
 // An App is Weft's parts, wired together.
