@@ -37,6 +37,7 @@ func newRigOn(t *testing.T, model *llmtest.Server, options weft.Options) *rig {
 		name, value, _ := strings.Cut(entry, "=")
 		t.Setenv(name, value)
 	}
+	t.Setenv("WEFT_EMBEDDINGS", "none")
 	r := &rig{t: t, model: model, options: options}
 	if _, err := os.Stat(r.path("config.json")); err != nil {
 		r.write("config.json", `{"retry": {"waitMs": 1}}`)

@@ -16,6 +16,7 @@ import (
 	"example.com/weft/internal/front/cli"
 	"example.com/weft/internal/infer"
 	"example.com/weft/internal/memory"
+	"example.com/weft/internal/memory/embed"
 	"example.com/weft/internal/secret"
 	"example.com/weft/internal/store"
 	"example.com/weft/internal/tool"
@@ -110,8 +111,15 @@ func wire(o Options) (_ *cli.App, err error) {
 	}
 	app.Models = app.Probe(settings, app.Secrets.Get)
 
+	models := embed.Options{Client: network.Download(embed.Hub())}
+	if dir := settings.Memory.ModelDir; dir != "" {
+		if models.Dir, err = config.ExpandPath(dir); err != nil {
+			return nil, err
+		}
+	}
+	embedder, reranker := memory.Models(settings.Memory.Embeddings, app.Models, models)
 	app.Memory = memory.Open(memory.Options{
-		Dir: app.Home.Memory(), IndexDir: app.Home.Index(), Log: app.Log,
+		Dir: app.Home.Memory(), IndexDir: app.Home.Index(), Log: app.Log, Embedder: embedder, Reranker: reranker,
 		Others: []string{app.Home.System(), app.Home.Config(), workspace}, Location: settings.Location(),
 	})
 	closers = append(closers, app.Memory.Close)

@@ -137,6 +137,10 @@ var checks = map[string]struct {
 		provider, model, _ := strings.Cut(s, "/")
 		return provider != "" && model != ""
 	}},
+	"embeddings": {`"local", "none", "auto" or provider/model, such as "openai/text-embedding-3-small"`, func(s string) bool {
+		provider, model, _ := strings.Cut(s, "/")
+		return s == "local" || s == "none" || s == "auto" || provider != "" && model != ""
+	}},
 	"url": {`an address such as "http://127.0.0.1:8080/v1"`, func(s string) bool {
 		u, err := url.Parse(s)
 		return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""

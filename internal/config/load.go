@@ -15,6 +15,8 @@ type Live struct {
 	home Home
 	// model is the one that a flag or the environment chose, if any.
 	model string
+	// embeddings is WEFT_EMBEDDINGS.
+	embeddings string
 	// baseURL is WEFT_BASE_URL. It stays with the provider chosen at the start,
 	// so that a later switch cannot send another provider's key there.
 	baseURL, provider string
@@ -23,7 +25,7 @@ type Live struct {
 
 // Load reads the settings. The warnings name keys that were ignored.
 func Load(home Home, env func(string) string, flagModel string) (*Live, []string, error) {
-	l := &Live{home: home, baseURL: env("WEFT_BASE_URL")}
+	l := &Live{home: home, baseURL: env("WEFT_BASE_URL"), embeddings: env("WEFT_EMBEDDINGS")}
 	for _, layer := range [][2]string{{"WEFT_MODEL", env("WEFT_MODEL")}, {"--model", flagModel}} {
 		if err := check("model", layer[0], layer[1]); err != nil {
 			return nil, nil, err
@@ -33,6 +35,9 @@ func Load(home Home, env func(string) string, flagModel string) (*Live, []string
 		}
 	}
 	if err := check("url", "WEFT_BASE_URL", l.baseURL); err != nil {
+		return nil, nil, err
+	}
+	if err := check("embeddings", "WEFT_EMBEDDINGS", l.embeddings); err != nil {
 		return nil, nil, err
 	}
 	warnings, err := l.read(true)
@@ -72,6 +77,9 @@ func (l *Live) read(first bool) ([]string, error) {
 	}
 	if l.model != "" {
 		settings.Model = l.model
+	}
+	if l.embeddings != "" {
+		settings.Memory.Embeddings = l.embeddings
 	}
 	if first {
 		l.provider, _, _ = strings.Cut(settings.Model, "/")

@@ -64,6 +64,11 @@ type Memory struct {
 	CompactAt float64 `json:"compactAt" range:"0.1 0.9"`
 	// Distil lets the model turn what people said into dated facts.
 	Distil bool `json:"distil"`
+	// Embeddings is the model that finds things by meaning: local, none, auto
+	// (a provider whose key is set, or else local) or provider/model.
+	Embeddings string `json:"embeddings" is:"embeddings"`
+	// ModelDir holds the user's own copy of the local models. Nothing is downloaded then.
+	ModelDir string `json:"modelDir,omitempty"`
 	// QuietSeconds is the silence after which a server distils.
 	QuietSeconds int `json:"quietSeconds" range:"1 86400"`
 }
@@ -88,7 +93,7 @@ func Defaults() *Settings {
 		Agent:  Agent{MaxSteps: 50},
 		API:    API{Host: "127.0.0.1", Port: 8900},
 		Retry:  Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
-		Memory: Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true, QuietSeconds: 600},
+		Memory: Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true, QuietSeconds: 600, Embeddings: "local"},
 	}
 }
 

@@ -95,6 +95,7 @@ func startsItem(line string) bool {
 // noteEntries returns the entries of the file at name. Each is also found by
 // the note's name and by the heading above it.
 func noteEntries(name, content string, zone *time.Location) []index.Entry {
+	const opening = 4 // entries, to which a link to the note leads
 	like := index.Entry{Source: name, Kind: index.Note}
 	title := noteName(name)
 	if day, err := time.ParseInLocation(time.DateOnly, title, zone); err == nil {
@@ -114,6 +115,9 @@ func noteEntries(name, content string, zone *time.Location) []index.Entry {
 			like.Text, like.Words, like.Tags = strings.TrimRight(piece, " \t\r\n"), append(terms.Of(uncited(piece)), context...), slices.Clip(tags)
 			for _, target := range linksIn(piece) {
 				like.Tags = append(like.Tags, linkTag(target))
+			}
+			if len(entries) < opening {
+				like.Tags = append(like.Tags, rank.TargetTag(linkTag(noteName(name))))
 			}
 			entries = append(entries, like)
 			like.Line += strings.Count(piece, "\n")

@@ -10,11 +10,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
+	"example.com/weft/internal/memory/embed"
 	"example.com/weft/internal/store"
 )
 
@@ -28,6 +30,9 @@ type Options struct {
 	Log           *store.Store
 	// Others are folders whose files forgetting does not change, but names.
 	Others []string
+	// Embedder and Reranker may be nil. Close closes them.
+	Embedder embed.Embedder
+	Reranker *embed.Reranker
 	// Location is the user's time zone. The default is the machine's.
 	Location *time.Location
 }
@@ -39,6 +44,8 @@ type Memory struct {
 	life context.Context
 	stop context.CancelFunc
 
+	keeper keeper
+
 	mu     sync.Mutex
 	spaces map[string]*space
 	clock  int64
@@ -49,7 +56,7 @@ func Open(opts Options) *Memory {
 	if opts.Location == nil {
 		opts.Location = time.Local
 	}
-	m := &Memory{opts: opts, spaces: map[string]*space{}}
+	m := &Memory{opts: opts, spaces: map[string]*space{}, keeper: keeper{stirred: make(chan struct{}, 1)}}
 	m.life, m.stop = context.WithCancel(context.Background())
 	return m
 }
@@ -65,6 +72,12 @@ func (m *Memory) Close() error {
 		failures = append(failures, s.close())
 		delete(m.spaces, name)
 	}
+	if local, ok := m.opts.Embedder.(io.Closer); ok {
+		failures = append(failures, local.Close())
+	}
+	if m.opts.Reranker != nil {
+		failures = append(failures, m.opts.Reranker.Close())
+	}
 	return errors.Join(failures...)
 }
 
@@ -77,6 +90,10 @@ func (m *Memory) use(name string, do func(*space) error) error {
 		return errors.New("a memory space needs a name")
 	}
 	m.mu.Lock()
+	if m.life.Err() != nil {
+		m.mu.Unlock()
+		return errors.New("the memory is closed")
+	}
 	s := m.spaces[name]
 	if s == nil {
 		m.evict()

@@ -3,8 +3,11 @@ package memory
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -28,6 +31,8 @@ type Query struct {
 	Budget int
 	// Now gives "yesterday" its meaning. The default is the clock.
 	Now time.Time
+	// Deep has the reranker read the best passages, which is slower and finds more.
+	Deep bool
 }
 
 const (
@@ -81,6 +86,8 @@ func (m *Memory) searchNotes(ctx context.Context, q Query) ([]event.Passage, err
 func (m *Memory) search(ctx context.Context, q Query, req rank.Request) (found []event.Passage, err error) {
 	req.Text, req.Budget, req.Now = q.Text, cmp.Or(q.Budget, SearchBudget), m.now(q.Now)
 	err = m.use(q.Space, func(s *space) error {
+		defer s.embedLater(false)
+		s.meaning(ctx, &req, q.Deep)
 		return s.read(ctx, nil, func(v *index.View) (err error) {
 			found, err = rank.Search(v, req)
 			return err
@@ -114,36 +121,94 @@ func (m *Memory) Recall(ctx context.Context, q Query, seen Seen) (found []event.
 	impatient, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	err = m.use(q.Space, func(s *space) error {
-		return s.read(ctx, impatient.Done(), func(v *index.View) (err error) {
-			found, err = rank.Search(v, req)
+		defer s.embedLater(true)
+		s.meaning(ctx, &req, false)
+		var stale bool
+		look := func(v *index.View) (err error) {
+			if found, err = rank.Search(v, req); err == nil {
+				all := len(found)
+				found, err = s.dropStale(v, found)
+				stale = len(found) < all
+			}
 			return err
-		})
+		}
+		if err := s.read(ctx, impatient.Done(), look); err != nil || !stale {
+			return err
+		}
+		if err := s.sweep.start().wait(ctx, impatient.Done()); err != nil {
+			return err
+		}
+		return s.read(ctx, impatient.Done(), look)
 	})
 	return m.markSuperseded(q.Space, found), err
 }
 
-// Reindex builds a space's index anew from its files and its messages.
-func (m *Memory) Reindex(ctx context.Context, name string) error {
+// dropStale leaves out passages of files that have changed since they were
+// indexed, which a turn does not wait to find out of all the files.
+func (s *space) dropStale(v *index.View, found []event.Passage) (_ []event.Passage, err error) {
+	if v.Marks().Files <= fewFiles {
+		return found, nil
+	}
+	return slices.DeleteFunc(found, func(p event.Passage) bool {
+		name := p.Source[:max(strings.LastIndex(p.Source, ":"), 0)]
+		if p.ID != "" || !filepath.IsLocal(name) {
+			return false
+		}
+		stamp, failure := v.Stamp(name)
+		err = cmp.Or(err, failure)
+		info, missing := os.Stat(filepath.Join(s.folder, name))
+		return missing != nil || stampOf(name, info) != stamp
+	}), err
+}
+
+// Reindex builds a space's index anew from its files and its messages, as
+// Prepare does. It tries a failed download again.
+func (m *Memory) Reindex(ctx context.Context, name string, r Reporter) error {
+	if err := os.Remove(m.failedDownload()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	if err := m.use(name, func(s *space) error { return s.index.Reset() }); err != nil {
 		return err
 	}
-	return m.Sync(ctx, name)
+	return m.Prepare(ctx, name, r)
 }
 
 // Sync returns once the index file holds all of the space, so that the next
-// process has nothing to catch up on, and nothing that was deleted.
+// process has nothing to catch up on, and nothing that was deleted. That
+// includes vectors, if their model works and needs no download.
 func (m *Memory) Sync(ctx context.Context, name string) error {
-	return m.use(name, func(s *space) error {
-		if err := s.merge.start().wait(ctx, nil); err != nil {
-			return err
-		}
-		return s.sweep.start().wait(ctx, nil)
-	})
+	return m.sync(ctx, name, Reporter{}, false)
+}
+
+// Prepare is Sync for a person who waits: it downloads the embedder if need be, and reports.
+func (m *Memory) Prepare(ctx context.Context, name string, r Reporter) error {
+	return m.sync(ctx, name, r, true)
+}
+
+func (m *Memory) sync(ctx context.Context, name string, r Reporter, download bool) error {
+	err := m.prepare(ctx, name, r, download, func() {})
+	if errors.As(err, &modelError{}) {
+		r.warn(ctx, err)
+		return ctx.Err()
+	}
+	return err
+}
+
+// Prune is Sync without the vectors, for after a deletion.
+func (m *Memory) Prune(ctx context.Context, name string) error {
+	return m.use(name, func(s *space) error { return s.syncWords(ctx) })
+}
+
+func (s *space) syncWords(ctx context.Context) error {
+	if err := s.merge.start().wait(ctx, nil); err != nil {
+		return err
+	}
+	return s.sweep.start().wait(ctx, nil)
 }
 
 // scrubIndex brings the index up to date, and leaves no byte in its file of what is gone.
 func (m *Memory) scrubIndex(ctx context.Context, name string) error {
-	if err := m.Sync(ctx, name); err != nil {
+	if err := m.Prune(ctx, name); err != nil {
 		return err
 	}
 	return m.use(name, func(s *space) error { return s.index.Scrub() })
@@ -157,7 +222,6 @@ func (s *space) read(ctx context.Context, hurry <-chan struct{}, look func(*inde
 	for {
 		var needed *run
 		limit := hurry
-		s.searching.Lock()
 		err := s.index.Read(func(v *index.View) error {
 			marks := v.Marks()
 			if !swept {
@@ -182,7 +246,6 @@ func (s *space) read(ctx context.Context, hurry <-chan struct{}, look func(*inde
 			}
 			return err
 		})
-		s.searching.Unlock()
 		if err != nil || needed == nil {
 			return err
 		}

@@ -21,22 +21,24 @@ type space struct {
 	users atomic.Int32
 	used  int64 // guarded by Memory.mu
 
-	// searching guards tail.
-	searching sync.Mutex
+	// attaching guards tail.
+	attaching sync.Mutex
 	tail      tail
 
-	watch        watch
-	merge, sweep chore
+	watch                   watch
+	merge, sweep, embedding chore
 }
 
 func newSpace(m *Memory, name string) *space {
 	s := &space{Memory: m, name: name, folder: m.dir(name), index: index.Open(filepath.Join(m.opts.IndexDir, folderName(name)+".db"))}
 	s.merge = chore{do: s.indexMessages, users: &s.users}
 	s.sweep = chore{do: s.indexFiles, users: &s.users}
+	s.embedding = chore{do: s.embedFew, users: &s.users}
 	return s
 }
 
 func (s *space) close() error {
+	s.embedding.running.Wait()
 	s.merge.running.Wait()
 	s.sweep.running.Wait()
 	s.watch.close()

@@ -58,7 +58,7 @@ func importChat(ctx context.Context, app *App, im migrate.Import, path string) (
 	im.Log, im.Location, im.Redact = app.Log, app.Settings.Now().Location(), app.Agent.Redact
 	report, err := im.Chat(ctx, file)
 	if err == nil && !im.DryRun {
-		err = app.Memory.Sync(ctx, im.Space)
+		err = app.Memory.Prepare(ctx, im.Space, reporter())
 	}
 	return report, err
 }

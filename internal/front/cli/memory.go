@@ -45,7 +45,7 @@ func (c *cli) memoryCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "memory", Short: "Search, read, write and forget what Weft remembers"}
 	f.addTo(cmd)
 	cmd.AddCommand(
-		c.memorySearch(f), c.memoryAdd(f), c.memoryGet(f), c.memoryHistory(f), c.memoryForget(f),
+		c.memorySearch(f), c.memoryEval(f), c.memoryAdd(f), c.memoryGet(f), c.memoryHistory(f), c.memoryForget(f),
 		&cobra.Command{Use: "links NOTE", Short: "Show a note's links, backlinks and stubs", Args: cobra.ExactArgs(1), RunE: c.run(f.links)},
 		&cobra.Command{Use: "why QUERY", Short: "Show where a fact came from, and what it replaced", Args: cobra.MinimumNArgs(1), RunE: c.run(f.why)},
 		&cobra.Command{
@@ -56,7 +56,9 @@ func (c *cli) memoryCommand() *cobra.Command {
 		},
 		&cobra.Command{
 			Use: "reindex", Short: "Build the search index anew", Args: cobra.NoArgs,
-			RunE: c.run(func(ctx context.Context, app *App, _ []string) error { return app.Memory.Reindex(ctx, f.space) }),
+			RunE: c.run(func(ctx context.Context, app *App, _ []string) error {
+				return app.Memory.Reindex(ctx, f.space, reporter())
+			}),
 		},
 	)
 	return cmd
@@ -65,13 +67,13 @@ func (c *cli) memoryCommand() *cobra.Command {
 func (c *cli) memorySearch(f *memoryFlags) *cobra.Command {
 	var q memory.Query
 	cmd := &cobra.Command{Use: "search QUERY", Short: "Search notes, documents and everything said", Args: cobra.MinimumNArgs(1)}
-	cmd.Flags().IntVar(&q.Budget, "budget", memory.SearchBudget, "return at most `N` characters")
+	addQueryFlags(cmd, &q)
 	cmd.RunE = c.run(func(ctx context.Context, app *App, args []string) error {
 		q.Space, q.Text = f.space, strings.Join(args, " ")
 		if err := q.Check(); err != nil {
 			return usageError{err}
 		}
-		hits, err := app.Memory.Search(ctx, q)
+		hits, err := search(ctx, app, q)
 		if err != nil {
 			return err
 		}

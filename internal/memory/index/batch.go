@@ -2,6 +2,7 @@ package index
 
 import (
 	"database/sql"
+	"sync"
 
 	"example.com/weft/internal/memory/terms"
 )
@@ -9,6 +10,8 @@ import (
 // A batch is entries that follow those in the file, indexed in memory. A
 // Writer saves its batch; a Tail only shows its own to searches.
 type batch struct {
+	// mu lets searches read a tail while it grows. Entries and postings are only appended.
+	mu       sync.RWMutex
 	state    state // of the file with the batch added
 	first    int64 // id of entries[0]
 	entries  []*Entry
@@ -56,6 +59,8 @@ func (b *batch) source(t *txn, name sourceName) (*source, error) {
 }
 
 func (b *batch) add(t *txn, entries []Entry) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for _, e := range entries {
 		from, err := b.source(t, sourceName{!e.Kind.IsMessage(), e.Source})
 		if err != nil {
@@ -64,6 +69,7 @@ func (b *batch) add(t *txn, entries []Entry) error {
 		e.Place = Place(from.id<<placeBits + from.entries)
 		from.entries++
 		b.state.LastEntry++
+		e.id = b.state.LastEntry
 		b.state.Entries[e.Kind]++
 		b.state.Words[e.Kind] += int64(len(e.Words))
 		b.entries = append(b.entries, &e)
@@ -78,4 +84,19 @@ func (b *batch) add(t *txn, entries []Entry) error {
 		})
 	}
 	return nil
+}
+
+func (b *batch) run(term terms.Term) run {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if r := b.postings[term]; r != nil {
+		return *r
+	}
+	return run{}
+}
+
+func (b *batch) added() []*Entry {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.entries
 }

@@ -41,6 +41,8 @@ type Entry struct {
 	Turn    int64
 	// Continues says that Text goes on, with no gap, from the entry before.
 	Continues bool
+	// Whole is the size in bytes of the message that Text is part of.
+	Whole int
 	// Line is where Text starts in a file, from 1.
 	Line int
 	Time time.Time
@@ -52,6 +54,7 @@ type Entry struct {
 
 	// Place is set by the index.
 	Place Place
+	id    int64
 }
 
 // eachTerm visits the entry's distinct terms with their frequencies.
@@ -89,7 +92,7 @@ func (e *Entry) encode() []byte {
 		flags, millis = flags|flagDated, e.Time.UnixMilli()
 	}
 	data := make([]byte, 0, 64+len(e.Source)+len(e.Text)+terms.Size*(len(e.Words)+len(e.Tags)))
-	for _, n := range []uint64{flags, uint64(millis), uint64(e.Turn), uint64(e.Line)} {
+	for _, n := range []uint64{flags, uint64(millis), uint64(e.Turn), uint64(e.Line), uint64(e.Whole)} {
 		data = binary.AppendUvarint(data, n)
 	}
 	for _, s := range []string{e.Source, e.Speaker, e.Message, e.Text} {
@@ -104,12 +107,12 @@ func (e *Entry) encode() []byte {
 	return data
 }
 
-func decodeEntry(place Place, data []byte) (*Entry, error) {
+func decodeEntry(id int64, place Place, data []byte) (*Entry, error) {
 	r := reader{data: data}
 	flags, millis := r.number(), int64(r.number())
 	e := &Entry{
-		Place: place, Kind: Kind(flags % Kinds), Outside: flags&flagOutside != 0, Continues: flags&flagContinues != 0,
-		Turn: int64(r.number()), Line: int(r.number()),
+		id: id, Place: place, Kind: Kind(flags % Kinds), Outside: flags&flagOutside != 0, Continues: flags&flagContinues != 0,
+		Turn: int64(r.number()), Line: int(r.number()), Whole: int(r.number()),
 		Source: string(r.bytes()), Speaker: string(r.bytes()), Message: string(r.bytes()), Text: string(r.bytes()),
 		Words: r.terms(), Tags: r.terms(),
 	}

@@ -1,4 +1,4 @@
-// Package index is the keyword index of one memory space.
+// Package index is the keyword and vector index of one memory space.
 //
 // An index is one SQLite file holding entries and, for each term, its
 // postings in blobs. Nothing is loaded when it opens: a search reads the
@@ -9,12 +9,10 @@
 package index
 
 import (
-	"context"
-	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync"
@@ -25,14 +23,16 @@ import (
 )
 
 // version covers the schema, the encodings and the terms that text gives.
-const version = 1
+const version = 2
 
 const schema = `
 CREATE TABLE state   (version INTEGER, data BLOB);
 CREATE TABLE sources (id INTEGER PRIMARY KEY, file INTEGER, name TEXT, stamp INTEGER, entries INTEGER, UNIQUE (file, name));
 CREATE TABLE entries (id INTEGER PRIMARY KEY, place INTEGER UNIQUE, data BLOB);
 CREATE TABLE terms   (term INTEGER PRIMARY KEY, entries INTEGER, open BLOB);
-CREATE TABLE blocks  (term INTEGER, last INTEGER, data BLOB, UNIQUE (term, last));`
+CREATE TABLE blocks  (term INTEGER, last INTEGER, data BLOB, UNIQUE (term, last));
+CREATE TABLE vectors (id INTEGER PRIMARY KEY, data BLOB);
+CREATE TABLE codes   (block INTEGER PRIMARY KEY, data BLOB);`
 
 var errDamaged = errors.New("the index is damaged")
 
@@ -41,6 +41,8 @@ var errDamaged = errors.New("the index is damaged")
 type Marks struct {
 	// Said and Rewrite are the last message and rewrite taken from the log.
 	Said, Rewrite int64
+	// Witness is one of those messages, by which the log can be recognised.
+	Witness Witness
 	// Digest is the sum of the files' stamps. The index keeps it.
 	Digest int64
 	// Files counts the files seen by the last sweep, and Folders holds the
@@ -49,10 +51,18 @@ type Marks struct {
 	Folders map[string]int64
 }
 
+// A Witness is a message's number in the log, its conversation and a hash of the rest.
+type Witness struct {
+	Event        int64
+	Conversation string
+	Hash         uint64
+}
+
 type state struct {
 	Marks
-	// Edition is a new random number after each write.
-	Edition int64
+	vectorState
+	// Birth is a random number for each file, and Edition a new one after each Write.
+	Birth, Edition int64
 	// Entries and Words total each kind.
 	Entries, Words        [Kinds]int64
 	LastEntry, LastSource int64
@@ -63,7 +73,7 @@ type Index struct {
 	path string
 
 	mu   sync.RWMutex // held for reading during each transaction
-	db   *sqlite.DB   // nil until there is a file
+	db   *pool        // nil until there is a file
 	file fs.FileInfo
 }
 
@@ -152,11 +162,11 @@ func (ix *Index) connect(write bool) error {
 				return err
 			}
 		}
-		if ix.db, err = sqlite.Open(ix.path); err != nil {
+		if ix.db, err = openPool(ix.path); err != nil {
 			return err
 		}
 		if ix.file, err = os.Stat(ix.path); err == nil && fresh {
-			_, err = ix.db.Exec(fmt.Sprintf("BEGIN; %s INSERT INTO state VALUES (%d, '{}'); COMMIT", schema, version))
+			_, err = ix.db.Exec(fmt.Sprintf(`BEGIN; %s INSERT INTO state VALUES (%d, '{"Birth":%d}'); COMMIT`, schema, version, rand.Int64()))
 		}
 		if err != nil {
 			return errors.Join(err, ix.disconnect())
@@ -205,96 +215,8 @@ func (ix *Index) attempt(write bool, do func(*txn) error) (fs.FileInfo, error) {
 		}
 	}
 	defer ix.mu.RUnlock()
-	t := &txn{}
 	if ix.db == nil {
-		return nil, do(t)
+		return nil, do(&txn{})
 	}
-	var err error
-	if t.tx, err = ix.db.BeginTx(context.Background(), &sql.TxOptions{ReadOnly: !write}); err != nil {
-		return ix.file, err
-	}
-	defer func() { _ = t.tx.Rollback() }()
-	if err := t.load(); err != nil {
-		return ix.file, err
-	}
-	if err := do(t); err != nil {
-		return ix.file, err
-	}
-	return ix.file, t.tx.Commit()
-}
-
-// A txn is a transaction. With no file, tx is nil and every query is empty.
-type txn struct {
-	tx         *sql.Tx
-	statements map[string]*sql.Stmt
-	state      state
-}
-
-func (t *txn) load() error {
-	var found int
-	var data []byte
-	err := t.each(func(rows *sql.Rows) error { return rows.Scan(&found, &data) }, "SELECT version, data FROM state")
-	if err != nil && !isForeign(err) {
-		return err
-	}
-	if found != version || json.Unmarshal(data, &t.state) != nil {
-		return errDamaged
-	}
-	return nil
-}
-
-// isForeign reports SQLITE_ERROR, which a fixed query meets only in a file with other tables.
-func isForeign(err error) bool {
-	var failure interface{ Code() int }
-	return errors.As(err, &failure) && failure.Code() == 1
-}
-
-func (t *txn) prepare(query string) (*sql.Stmt, error) {
-	if stmt, ok := t.statements[query]; ok {
-		return stmt, nil
-	}
-	stmt, err := t.tx.Prepare(query)
-	if err != nil {
-		return nil, err
-	}
-	if t.statements == nil {
-		t.statements = map[string]*sql.Stmt{}
-	}
-	t.statements[query] = stmt
-	return stmt, nil
-}
-
-func (t *txn) exec(query string, args ...any) error {
-	stmt, err := t.prepare(query)
-	if err == nil {
-		_, err = stmt.Exec(args...)
-	}
-	return err
-}
-
-func (t *txn) each(scan func(*sql.Rows) error, query string, args ...any) error {
-	if t.tx == nil {
-		return nil
-	}
-	stmt, err := t.prepare(query)
-	if err != nil {
-		return err
-	}
-	rows, err := stmt.Query(args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-// list writes numbers as an argument for json_each.
-func list[T ~int64 | ~uint64](numbers []T) string {
-	data, _ := json.Marshal(numbers) // numbers always encode
-	return string(data)
+	return ix.file, ix.db.transact(write, do)
 }

@@ -122,16 +122,39 @@ func (v *View) blocks(term terms.Term) ([][]byte, error) {
 		}
 		slices.Reverse(blocks)
 	}
-	blocks = append(blocks, h.open)
-	if r := v.tail.postings[term]; r != nil {
-		blocks = append(blocks, r.data)
-	}
-	return blocks, nil
+	return append(blocks, h.open, v.tail.run(term).data), nil
 }
 
 type scored struct {
 	id    int64
 	score float32
+}
+
+// A podium keeps the best of what it is given; among equals, the newest.
+type podium struct {
+	limit int
+	// floor is the score below which nothing can win.
+	floor float32
+	best  []scored
+}
+
+func (p *podium) add(s scored) {
+	if p.best = append(p.best, s); len(p.best) >= 3*p.limit {
+		p.winners()
+	}
+}
+
+func (p *podium) winners() []scored {
+	slices.SortFunc(p.best, func(a, b scored) int {
+		if a.score != b.score {
+			return cmp.Compare(b.score, a.score)
+		}
+		return cmp.Compare(b.id, a.id)
+	})
+	if len(p.best) >= p.limit {
+		p.best, p.floor = p.best[:p.limit], p.best[p.limit-1].score
+	}
+	return p.best
 }
 
 // top sums the lists one window of ids at a time, so that its memory does not
@@ -144,14 +167,7 @@ func top(q Query, lists []weighted, hidden *cursor) ([]scored, error) {
 		slope[k], prior[k] = float32(q.K1*q.B/q.Length[k]), float32(q.Prior[k])
 	}
 	base := float32(q.K1 * (1 - q.B))
-	var best []scored
-	var floor float32
-	trim := func() {
-		slices.SortFunc(best, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(b.id, a.id)) })
-		if len(best) >= q.Limit {
-			best, floor = best[:q.Limit], best[q.Limit-1].score
-		}
-	}
+	best := podium{limit: q.Limit}
 	touched := make([]uint16, 0, window)
 	for len(lists) > 0 {
 		start := slices.MinFunc(lists, func(a, b weighted) int { return cmp.Compare(a.id, b.id) }).id
@@ -181,15 +197,12 @@ func top(q Query, lists []weighted, hidden *cursor) ([]scored, error) {
 			}
 		}
 		for _, at := range touched {
-			if sums[at] >= floor {
-				if best = append(best, scored{start + int64(at), sums[at]}); len(best) >= 4*q.Limit {
-					trim()
-				}
+			if sums[at] >= best.floor {
+				best.add(scored{start + int64(at), sums[at]})
 			}
 			sums[at] = 0
 		}
 		lists, touched = live, touched[:0]
 	}
-	trim()
-	return best, nil
+	return best.winners(), nil
 }

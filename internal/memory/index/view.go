@@ -26,8 +26,8 @@ func (ix *Index) Read(look func(*View) error) error {
 func (v *View) Marks() Marks { return v.t.state.Marks }
 
 // A Tail holds entries that are searched as if they had been written, so that
-// writing can wait until there are enough of them. The zero value is empty. A
-// tail serves one view at a time.
+// writing can wait until there are enough of them. The zero value is empty.
+// Views may search it at once, but must take turns to Attach and Extend.
 type Tail struct{ batch *batch }
 
 // Attach makes tail part of the view. A tail does not outlive a write to the
@@ -46,6 +46,8 @@ func (v *View) Extend(entries []Entry) error { return v.tail.add(v.t, entries) }
 
 // Totals returns the number of entries of each kind, and of their words.
 func (v *View) Totals() (entries, words [Kinds]int64) {
+	v.tail.mu.RLock()
+	defer v.tail.mu.RUnlock()
 	return v.tail.state.Entries, v.tail.state.Words
 }
 
@@ -100,24 +102,21 @@ func (v *View) Frequencies(wanted []terms.Term) ([]int, error) {
 	}
 	counts := make([]int, len(wanted))
 	for i, term := range wanted {
-		counts[i] = v.heads[term].entries
-		if r := v.tail.postings[term]; r != nil {
-			counts[i] += r.entries
-		}
+		counts[i] = v.heads[term].entries + v.tail.run(term).entries
 	}
 	return counts, nil
 }
 
-func (t *txn) entries(visit func(id int64, e *Entry), query string, args ...any) error {
+func (t *txn) entries(visit func(*Entry), query string, args ...any) error {
 	var id, place int64
 	var data sql.RawBytes
 	return t.each(func(rows *sql.Rows) error {
 		if err := rows.Scan(&id, &place, &data); err != nil {
 			return err
 		}
-		e, err := decodeEntry(Place(place), data)
+		e, err := decodeEntry(id, Place(place), data)
 		if err == nil {
-			visit(id, e)
+			visit(e)
 		}
 		return err
 	}, query, args...)
@@ -131,12 +130,12 @@ func (v *View) At(places []Place) ([]*Entry, error) {
 	}
 	places = slices.Compact(slices.Sorted(slices.Values(places)))
 	var found []*Entry
-	for _, e := range v.tail.entries {
+	for _, e := range v.tail.added() {
 		if _, ok := slices.BinarySearch(places, e.Place); ok {
 			found = append(found, e)
 		}
 	}
-	err := v.t.entries(func(_ int64, e *Entry) { found = append(found, e) },
+	err := v.t.entries(func(e *Entry) { found = append(found, e) },
 		"SELECT e.id, place, data FROM json_each(?) CROSS JOIN entries e ON place = value", list(places))
 	return found, err
 }
@@ -146,16 +145,17 @@ func (v *View) entries(ids []int64) ([]*Entry, error) {
 	found := make([]*Entry, len(ids))
 	slots := make(map[int64]int, len(ids))
 	var stored []int64
+	tail := v.tail.added()
 	for i, id := range ids {
 		if at := id - v.tail.first; at < 0 {
 			stored, slots[id] = append(stored, id), i
-		} else if at < int64(len(v.tail.entries)) {
-			found[i] = v.tail.entries[at]
+		} else if at < int64(len(tail)) {
+			found[i] = tail[at]
 		}
 	}
 	if len(stored) > 0 {
 		slices.Sort(stored)
-		err := v.t.entries(func(id int64, e *Entry) { found[slots[id]] = e },
+		err := v.t.entries(func(e *Entry) { found[slots[e.id]] = e },
 			"SELECT e.id, place, data FROM json_each(?) CROSS JOIN entries e ON e.id = value", list(stored))
 		if err != nil {
 			return nil, err

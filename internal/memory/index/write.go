@@ -2,9 +2,9 @@ package index
 
 import (
 	"database/sql"
-	"encoding/json"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 
 	"example.com/weft/internal/memory/terms"
@@ -20,13 +20,17 @@ type Writer struct {
 	gone  map[int64]bool
 	// thinned holds, for each term, the ids of the removed entries that had it.
 	thinned map[terms.Term][]int64
+	// spare holds the vectors of removed entries, for those that come back unchanged.
+	spare map[spareKey]vector
 }
+
+type spareKey struct{ source, speaker, text string }
 
 // Write runs change with the index to itself, and commits unless it fails.
 // Change runs a second time if the file has to be replaced.
 func (ix *Index) Write(change func(*Writer) error) error {
 	return ix.transact(true, func(t *txn) error {
-		w := &Writer{t: t, batch: newBatch(t.state), gone: map[int64]bool{}, thinned: map[terms.Term][]int64{}}
+		w := &Writer{t: t, batch: newBatch(t.state), gone: map[int64]bool{}, thinned: map[terms.Term][]int64{}, spare: map[spareKey]vector{}}
 		w.Marks = &w.batch.state.Marks
 		if err := change(w); err != nil {
 			return err
@@ -70,13 +74,21 @@ func (w *Writer) empty(from *source) error {
 	}
 	low, high := from.id<<placeBits, from.id<<placeBits+from.entries
 	from.entries = 0
-	err := w.t.entries(func(id int64, e *Entry) {
-		w.gone[id] = true
+	keys := map[int64]spareKey{}
+	err := w.t.entries(func(e *Entry) {
+		w.gone[e.id], keys[e.id] = true, spareKey{e.Source, e.Speaker, e.Text}
 		w.batch.state.Entries[e.Kind]--
 		w.batch.state.Words[e.Kind] -= int64(len(e.Words))
-		e.eachTerm(func(term terms.Term, _ int) { w.thinned[term] = append(w.thinned[term], id) })
+		e.eachTerm(func(term terms.Term, _ int) { w.thinned[term] = append(w.thinned[term], e.id) })
 	}, "SELECT id, place, data FROM entries WHERE place >= ? AND place < ?", low, high)
 	if err != nil {
+		return err
+	}
+	ids := slices.Collect(maps.Keys(keys))
+	if err := w.t.vectors(ids, func(id int64, v vector) { w.spare[keys[id]] = vector{v.step, slices.Clone(v.values)} }); err != nil {
+		return err
+	}
+	if err := w.t.exec("DELETE FROM vectors WHERE id IN (SELECT value FROM json_each(?))", list(ids)); err != nil {
 		return err
 	}
 	return w.t.exec("DELETE FROM entries WHERE place >= ? AND place < ?", low, high)
@@ -84,6 +96,9 @@ func (w *Writer) empty(from *source) error {
 
 func (w *Writer) save() error {
 	b := w.batch
+	if len(b.sources) == 0 && reflect.DeepEqual(b.state, w.t.state) {
+		return nil
+	}
 	for name, s := range b.sources {
 		var err error
 		if s.entries == 0 && s.stamp == 0 {
@@ -95,10 +110,17 @@ func (w *Writer) save() error {
 			return err
 		}
 	}
-	for i, e := range b.entries {
-		if err := w.t.exec("INSERT INTO entries VALUES (?, ?, ?)", b.first+int64(i), int64(e.Place), e.encode()); err != nil {
+	kept := map[*Entry]vector{}
+	for _, e := range b.entries {
+		if v, ok := w.spare[spareKey{e.Source, e.Speaker, e.Text}]; ok {
+			kept[e] = v
+		}
+		if err := w.t.exec("INSERT INTO entries VALUES (?, ?, ?)", e.id, int64(e.Place), e.encode()); err != nil {
 			return err
 		}
+	}
+	if err := w.t.saveVectors(kept, w.gone); err != nil {
+		return err
 	}
 	touched := slices.AppendSeq(slices.Collect(maps.Keys(b.postings)), maps.Keys(w.thinned))
 	slices.Sort(touched)
@@ -113,12 +135,9 @@ func (w *Writer) save() error {
 			}
 		}
 	}
-	b.state.Edition = rand.Int64()
-	data, err := json.Marshal(b.state)
-	if err != nil {
-		return err
-	}
-	return w.t.exec("UPDATE state SET data = ?", data)
+	w.t.state = b.state
+	w.t.state.Edition = rand.Int64()
+	return w.t.saveState()
 }
 
 func (w *Writer) saveTerm(term terms.Term, h head) error {

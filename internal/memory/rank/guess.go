@@ -13,7 +13,7 @@ import (
 // a topic where it is spoken of in other words. It reports whether there are any.
 func (r *ranking) guess(ranked []*candidate) (bool, error) {
 	support := map[terms.Term]float64{}
-	for _, c := range ranked[:min(len(ranked), feedbackHits)] {
+	for _, c := range ranked[:min(len(ranked), int(feedbackHits))] {
 		if c.Kind != index.User || c.counts == nil {
 			continue
 		}
@@ -36,10 +36,13 @@ func (r *ranking) guess(ranked []*candidate) (bool, error) {
 		}
 	}
 	slices.SortStableFunc(guesses, func(a, b clue) int { return cmp.Compare(b.weight, a.weight) })
-	guesses = guesses[:min(len(guesses), feedbackTerms)]
+	guesses = guesses[:min(len(guesses), int(feedbackTerms))]
 	for _, g := range guesses {
 		g.weight = feedbackWeight * idf(r.entries, g.entries) * g.weight / guesses[0].weight
 		r.clues = append(r.clues, g)
 	}
-	return len(guesses) > 0 && feedbackWeight > 0, nil
+	if len(guesses) == 0 {
+		return false, nil
+	}
+	return true, r.gather()
 }

@@ -44,9 +44,9 @@ type clue struct {
 	weight float64
 	// rarity is its weight as a share of that of a word that was said once.
 	rarity float64
-	// chatty and guessed mark small talk, and terms that the asker did not write.
-	chatty, guessed bool
-	entries         int
+	// chatty marks small talk.
+	chatty  bool
+	entries int
 }
 
 type question struct {
@@ -59,6 +59,8 @@ type question struct {
 	// when that it asks for a time.
 	toAssistant, when bool
 	entries           float64
+	// recency is the share of its score that the oldest candidate loses.
+	recency float64
 }
 
 func idf(all float64, having int) float64 {
@@ -77,7 +79,10 @@ func parse(v *index.View, asked string, now time.Time) (*question, error) {
 		asked = text.Head(asked, maxQuestion) + "\n" + text.Tail(asked, maxQuestion)
 	}
 	words := plainWords(asked)
-	q := &question{period: periodIn(words, now), toAssistant: toAssistant(words), when: asksWhen(words)}
+	q := &question{period: periodIn(words, now), toAssistant: toAssistant(words), when: asksWhen(words), recency: recency}
+	if asksLatest(words) {
+		q.recency = latestBoost
+	}
 	counts, _ := v.Totals()
 	for _, n := range counts {
 		q.entries += float64(n)
@@ -134,6 +139,23 @@ func toAssistant(words []string) bool {
 
 func asksWhen(words []string) bool {
 	return len(words) > 1 && (words[0] == "when" || words[0] == "how" && words[1] == "long")
+}
+
+func asksLatest(words []string) bool {
+	for i := range words {
+		switch p := (phrase{words, i}); p.word(0) + " " + p.word(1) {
+		case "most recent", "most recently", "last time", "right now", "these days", "最 新", "最 近", "现 在", "目 前":
+			return true
+		}
+	}
+	return slices.ContainsFunc(words, func(w string) bool { return w == "latest" || w == "newest" || w == "current" || w == "currently" })
+}
+
+// IsSmallTalk reports whether s gives no reason to recall anything.
+func IsSmallTalk(s string) bool {
+	small := true
+	terms.Scan(text.Head(s, maxQuestion), func(t terms.Token) { small = small && smallTalk()[t.Text] })
+	return small
 }
 
 // speakerTag is held by the entries of a speaker whose name has the term.

@@ -1,13 +1,13 @@
 // Package rank finds the entries that answer a question and packs them into a budget.
 //
-// The index supplies candidates by BM25. They and the turns around them are
-// then scored with all that is known of them: their neighbours' words, who
-// spoke and when. Age only breaks ties.
+// The index supplies candidates by BM25 and by their vectors. They and the
+// turns around them are then scored with all that is known of them: their
+// neighbours' words, who spoke and when. Age only breaks near-ties.
 package rank
 
 import (
 	"cmp"
-	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +31,15 @@ type Request struct {
 	// Except and Skip name entries that must not be returned.
 	Except index.Turns
 	Skip   func(*index.Entry) bool
+
+	// Vector is what Model makes of Text, or nil, and Trust its weight, up to 1.
+	// Calibrated says that the model gives unrelated texts a cosine near zero.
+	Vector     []float32
+	Model      string
+	Trust      float64
+	Calibrated bool
+	// Rerank, if set, scores passages as answers to Text, or returns nil.
+	Rerank func(passages []string) []float32
 }
 
 // A candidate is an entry being scored.
@@ -39,7 +48,13 @@ type candidate struct {
 	// counts has the entry's own frequency of each clue; nil if all are zero.
 	counts []float64
 	asks   bool
-	score  float64
+	// near is 0 for an unrelated vector and 1 for the question's own.
+	near     float64
+	embedded bool
+	// linked is the score, as a share of the best, of the entries that link here,
+	// and verdict the reranker's.
+	linked, verdict float64
+	score           float64
 }
 
 type ranking struct {
@@ -49,6 +64,9 @@ type ranking struct {
 	length [index.Kinds]float64
 	prior  [index.Kinds]float64
 	pool   map[index.Place]*candidate
+	all    []*candidate
+	// unrelated is the cosine of the question with a text on another subject.
+	unrelated float64
 }
 
 // Search returns passages, best first.
@@ -69,29 +87,53 @@ func Search(v *index.View, req Request) ([]event.Passage, error) {
 	for kind := range r.length {
 		r.length[kind] = float64(words[kind]+1) / float64(entries[kind]+1)
 	}
+	if model, width := v.Model(); model != req.Model || width != len(req.Vector) {
+		r.Vector = nil
+	}
+	ranked, err := r.search()
+	if err != nil {
+		return nil, err
+	}
+	diversify(ranked)
+	return r.pack(ranked), nil
+}
+
+func (r *ranking) search() ([]*candidate, error) {
+	if r.Vector != nil {
+		if err := r.gatherNear(); err != nil {
+			return nil, err
+		}
+	}
 	if err := r.gather(); err != nil {
 		return nil, err
 	}
 	ranked := r.rank()
-	if req.Unasked {
-		ranked = r.relevant(ranked)
-	} else if guessed, err := r.guess(ranked); err != nil {
-		return nil, err
-	} else if guessed {
-		if err := r.gather(); err != nil {
+	if r.Unasked {
+		return r.relevant(ranked), nil
+	}
+	for _, widen := range []func([]*candidate) (bool, error){r.guess, r.follow} {
+		if wider, err := widen(ranked); err != nil {
 			return nil, err
+		} else if wider {
+			ranked = r.rank()
 		}
+	}
+	if r.Rerank != nil && len(ranked) > 1 {
+		r.rerank(ranked)
 		ranked = r.rank()
 	}
-	return r.pack(ranked), nil
+	return ranked, nil
 }
+
+// seeds is how many candidates each way of searching supplies.
+func (r *ranking) seeds() int { return min(max(r.Budget/int(seedCost), 20), 1000) }
 
 // reach is how many entries on each side lend an entry their words.
 const reach = 2
 
 // gather adds the index's best entries, and the messages around them, to the pool.
 func (r *ranking) gather() error {
-	query := index.Query{K1: k1, B: lengthEffect, Length: r.length, Prior: r.prior, Except: r.Except, Limit: min(max(r.Budget/seedCost, 20), 1000)}
+	query := index.Query{K1: k1, B: lengthEffect, Length: r.length, Prior: r.prior, Except: r.Except, Limit: r.seeds()}
 	for _, c := range r.clues {
 		query.Terms, query.Weights = append(query.Terms, c.term), append(query.Weights, c.weight)
 	}
@@ -105,8 +147,20 @@ func (r *ranking) gather() error {
 	if err != nil {
 		return err
 	}
+	return r.admit(hits)
+}
+
+// admit adds hits, and the messages around them, to the pool.
+func (r *ranking) admit(hits []index.Hit) error {
+	var fresh []*index.Entry
+	add := func(e *index.Entry) {
+		if r.pool[e.Place] == nil {
+			c := &candidate{Entry: e, asks: strings.ContainsAny(e.Text, "?？؟")}
+			r.pool[e.Place], r.all, fresh = c, append(r.all, c), append(fresh, e)
+		}
+	}
 	for _, hit := range hits {
-		r.admit(hit.Entry)
+		add(hit.Entry)
 	}
 	var around []index.Place
 	for _, hit := range hits {
@@ -117,53 +171,111 @@ func (r *ranking) gather() error {
 		}
 	}
 	entries, err := r.view.At(around)
+	if err != nil {
+		return err
+	}
 	for _, e := range entries {
-		r.admit(e)
+		add(e)
 	}
-	return err
-}
-
-func (r *ranking) admit(e *index.Entry) {
-	if r.pool[e.Place] == nil {
-		r.pool[e.Place] = &candidate{Entry: e, asks: strings.ContainsAny(e.Text, "?？؟")}
-	}
+	return r.measure(fresh)
 }
 
 // rank scores the pool and returns what may be shown of it, best first.
 func (r *ranking) rank() []*candidate {
-	for _, c := range r.pool {
+	r.count()
+	counts := make([]float64, len(r.clues))
+	top := math.SmallestNonzeroFloat64
+	for _, c := range r.all {
+		c.score = r.match(c, counts)
+		top = max(top, c.score*r.prior[c.Kind])
+	}
+	for _, c := range r.all {
+		c.score /= top
+	}
+	r.fuse()
+	for _, c := range r.all {
+		c.score += linkWeight*c.linked + rerankWeight*c.verdict
+	}
+	r.share()
+	newest, span := r.times()
+	for _, c := range r.all {
+		c.score *= r.circumstance(c)
+		if age := newest.Sub(c.Time); !c.Time.IsZero() {
+			c.score *= 1 - r.recency*float64(age)/float64(span)
+		}
+	}
+	ranked := slices.DeleteFunc(slices.Clone(r.all), func(c *candidate) bool {
+		return !(c.score > 0) || r.Except.Has(c.Entry) || r.NotesOnly && c.Kind != index.Note || r.Skip != nil && r.Skip(c.Entry)
+	})
+	slices.SortFunc(ranked, better)
+	return ranked
+}
+
+func better(a, b *candidate) int {
+	if a.score != b.score {
+		return cmp.Compare(b.score, a.score)
+	}
+	return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Place, b.Place))
+}
+
+// count finds the clues in each candidate.
+func (r *ranking) count() {
+	var wanted [4]uint64
+	for _, c := range r.clues {
+		wanted[c.term/64%4] |= 1 << (c.term % 64)
+	}
+	for _, c := range r.all {
 		c.counts = nil
 		for _, word := range c.Words {
-			for i := range r.clues {
-				if r.clues[i].term == word {
-					if c.counts == nil {
-						c.counts = make([]float64, len(r.clues))
-					}
-					c.counts[i]++
+			if wanted[word/64%4]>>(word%64)&1 == 0 {
+				continue
+			}
+			if i := slices.IndexFunc(r.clues, func(c clue) bool { return c.term == word }); i >= 0 {
+				if c.counts == nil {
+					c.counts = make([]float64, len(r.clues))
 				}
+				c.counts[i]++
 			}
 		}
 	}
-	counts := make([]float64, len(r.clues))
-	best := map[string]float64{}
-	top := 0.0
-	for _, c := range r.pool {
-		c.score = r.match(c, counts)
-		best[c.Source], top = max(best[c.Source], c.score), max(top, c.score)
-	}
-	for _, c := range r.pool {
-		c.score *= r.circumstance(c) * (1 - topicShare + topicShare*best[c.Source]/top)
-	}
-	ranked := slices.DeleteFunc(slices.Collect(maps.Values(r.pool)), func(c *candidate) bool {
-		return !(c.score > 0) || r.Except.Has(c.Entry) || r.NotesOnly && c.Kind != index.Note || r.Skip != nil && r.Skip(c.Entry)
-	})
-	slices.SortFunc(ranked, func(a, b *candidate) int {
-		if a.score != b.score {
-			return cmp.Compare(b.score, a.score)
+}
+
+// share passes on some of the best score of a message to its other pieces, and
+// of a conversation or file to its other entries.
+func (r *ranking) share() {
+	type message struct{ source, id string }
+	sources, messages, top := map[string]float64{}, map[message]float64{}, math.SmallestNonzeroFloat64
+	for _, c := range r.all {
+		weighed := c.score * r.prior[c.Kind]
+		sources[c.Source], top = max(sources[c.Source], weighed), max(top, weighed)
+		if key := (message{c.Source, c.Message}); c.Kind.IsMessage() {
+			messages[key] = max(messages[key], c.score)
 		}
-		return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Place, b.Place))
-	})
-	return ranked
+	}
+	for _, c := range r.all {
+		if c.Kind.IsMessage() {
+			c.score += wholeShare * (messages[message{c.Source, c.Message}] - c.score)
+		}
+		if c.score > 0 {
+			c.score = c.score*(1-topicShare+topicShare*sources[c.Source]/top) + sceneWeight*sources[c.Source]
+		}
+	}
+}
+
+// times returns the time of the newest candidate, and how long before it the oldest is, or a day if that is more.
+func (r *ranking) times() (newest time.Time, span time.Duration) {
+	for _, c := range r.all {
+		if c.Time.After(newest) {
+			newest = c.Time
+		}
+	}
+	span = day
+	for _, c := range r.all {
+		if !c.Time.IsZero() {
+			span = max(span, newest.Sub(c.Time))
+		}
+	}
+	return newest, span
 }
 
 // match is BM25F over the entry and its neighbours. It overwrites counts.
@@ -180,10 +292,14 @@ func (r *ranking) match(c *candidate, counts []float64) float64 {
 		}
 	}
 	score := dateWeight * r.period.weight * r.period.fit(c.Entry)
+	covered := 0.0
 	for i, n := range counts {
-		score += r.clues[i].weight * n * (k1 + 1) / (n + k1)
+		if n > 0 {
+			score += r.clues[i].weight * n * (k1 + 1) / (n + k1)
+			covered += r.clues[i].rarity * min(1, 2*n)
+		}
 	}
-	return score
+	return score * (1 + coverWeight*covered/max(r.total, 1e-9))
 }
 
 // loan is how much a word of other, at that distance, counts as a word of c.
@@ -204,7 +320,15 @@ func loan(c, other *candidate, distance int) float64 {
 	if c.Kind != other.Kind {
 		share *= crossRole
 	}
-	return share * min(1, shortTurn/float64(max(len(c.Words), len(other.Words), 1)))
+	if c.Kind == other.Kind && c.Speaker == other.Speaker {
+		share *= sameSpeaker
+	}
+	return share * brevity(c, other)
+}
+
+// brevity is 1 for two short turns, and less the longer either is.
+func brevity(a, b *candidate) float64 {
+	return min(1, shortTurn/float64(max(len(a.Words), len(b.Words), 1)))
 }
 
 // circumstance is the factor for who spoke and when.
@@ -219,6 +343,7 @@ func (r *ranking) circumstance(c *candidate) float64 {
 		}
 	}
 	n := float64(len(c.Words))
-	factor *= n / (n + substance + 1e-9)
+	factor *= (n + 1) / (n + 1 + substance)
+	factor /= 1 + bulk*float64(max(c.Whole, len(c.Text)))/1000
 	return factor * (1 + dateBoost*r.period.fit(c.Entry))
 }

@@ -8,6 +8,8 @@ const (
 	enoughRarity = 0.5
 	// ...or this share of the question. Outside text needs both, and two words.
 	enoughCover = 0.6
+	// Or, unless it is outside text, a vector this near.
+	enoughNear = 0.35
 	// And this share of the best score.
 	enoughScore = 0.35
 )
@@ -39,5 +41,5 @@ func (r *ranking) convinces(c *candidate) bool {
 	if c.Outside {
 		return rare && covers && matched >= 2
 	}
-	return rare || covers || len(r.period.tags) > 0 && r.period.fit(c.Entry) == 1
+	return rare || covers || r.Calibrated && r.Trust*c.near >= enoughNear || len(r.period.tags) > 0 && r.period.fit(c.Entry) == 1
 }
