@@ -83,7 +83,8 @@ func toMarkdown(page *html.Node, title string) (string, error) {
 		c.Register.TagType(tag, converter.TagTypeRemove, converter.PriorityEarly)
 	}
 	converted, err := c.ConvertNode(page)
-	markdown := string(converted)
+	// The result is read as text and never shown as a page.
+	markdown := strings.NewReplacer("&lt;", "<", "&gt;", ">").Replace(string(converted))
 	if title = strings.Join(strings.Fields(title), " "); markdown != "" && !strings.Contains(markdown, title) {
 		markdown = "# " + title + "\n\n" + markdown
 	}

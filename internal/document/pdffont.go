@@ -95,9 +95,9 @@ func (f *pdfFile) readTexts(t *font, source []byte) {
 			for code := first; to.kind == '(' && code <= min(last, maxCode); code++ {
 				set(code, to.text, code-first)
 			}
-			for code := first; to.kind != '(' && to.kind != ']' && len(o) > 0; code++ {
-				to, o = o[0], o[1:]
-				set(code, to.text, 0)
+			for code, listed := first, to.kind == '['; listed && len(o) > 0; code++ {
+				set(code, o[0].text, 0)
+				listed, o = o[0].kind != ']', o[1:]
 			}
 		}
 	}

@@ -3,10 +3,13 @@ package document
 import (
 	"bytes"
 	"math"
+	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/ledongthuc/pdf"
+	"golang.org/x/text/unicode/norm"
 )
 
 // A matrix is the six numbers of a PDF transformation.
@@ -161,12 +164,22 @@ func (p *page) put(text string, at matrix, width float64) {
 		p.endLine(text, across > 1.8)
 	case along > 0.15 || along < -2:
 		p.space()
+	case along < -0.2: // TeX draws an accent, then steps back for its letter
+		last, size := utf8.DecodeLastRune(p.text)
+		if mark, ok := combining(last); ok {
+			p.text, text = p.text[:len(p.text)-size], norm.NFC.String(strings.ReplaceAll(text, "ı", "i")+string(mark))
+		}
 	}
 	if text == " " {
 		p.space()
 	} else {
 		p.text = append(p.text, text...)
 	}
+}
+
+func combining(accent rune) (mark rune, ok bool) {
+	at := slices.Index([]rune("`´ˆ˜¯˘˙¨˚˝ˇ¸"), accent)
+	return []rune("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327")[max(at, 0)], at >= 0
 }
 
 func (p *page) space() {
