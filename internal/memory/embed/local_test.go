@@ -68,7 +68,7 @@ func TestRealModelsAgreeWithSentenceTransformers(t *testing.T) {
 }
 
 // sentence is 32 tokens long.
-const sentence = "We moved the meeting with the landlord to next Thursday because the heating in the old flat broke again and nobody could come to fix it before the long weekend."
+const sentence = "We moved the meeting with the landlord to next Thursday because the heating in the old flat broke again and nobody could come to fix it before the weekend."
 
 func BenchmarkRealModels(b *testing.B) {
 	options := realModels(b)

@@ -11,7 +11,7 @@ import (
 )
 
 // format changes with the layout of a prepared file, and with anything else that moves the vectors.
-const format = "q1"
+const format = "q2"
 
 // A layout walks through the parts of a prepared file, each at a multiple of
 // 64 bytes. With no file it only measures; with a source it also fills the parts.

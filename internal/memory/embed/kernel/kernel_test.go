@@ -43,7 +43,7 @@ func TestLinearIsCloseToTheExactProduct(t *testing.T) {
 		for _, in := range []int{16, 48, 1536} {
 			const rows, out = 2 * Rows, 2 * Panel
 			weights, bias, x := random(in*out, 1/math.Sqrt(float64(in))), random(out, 1), random(rows*in, 1)
-			for i := range in { // a zero row, a one-sided row, and the largest sums that bytes can make
+			for i := range in { // a row of zeros, a one-sided row, and a nearly constant one
 				x[i], x[in+i], x[2*in+i], weights[i] = 0, max(x[in+i], 0), float32(min(i, 1)*2-1), 1/float32(in)
 			}
 			dst := make([]float32, rows*out+1)

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"unsafe"
 )
@@ -17,11 +18,30 @@ const panelHead = 3 * Panel * 4
 // LinearSize is the length of a Linear.
 func LinearSize(in, out int) int { return out / Panel * (panelHead + in*Panel) }
 
+// hadamard is an orthogonal matrix whose entries all have the same size.
+var hadamard = func() (h [Block * Block]float32) {
+	for i := range h {
+		h[i] = 0.25 - 0.5*float32(bits.OnesCount(uint(i/Block&i))%2)
+	}
+	return h
+}()
+
+// spread rotates each Block of values of x into dst. Done to both weights and
+// inputs, this keeps their products, and shares out the few huge values of a
+// BERT that would otherwise leave the rest only a handful of the 256 steps.
+func spread(dst, x []float32) []float32 {
+	for at := 0; at < len(x); at += Rows * Block {
+		active.block(dst[at:at+Rows*Block], Block, x[at:at+Rows*Block], Block, hadamard[:], Block, Block)
+	}
+	return dst[:len(x)]
+}
+
 // Pack makes a Linear from one row of weights for each bias. The number of
 // inputs is a multiple of Block, and of outputs a multiple of Panel.
 func Pack(weights, bias []float32) Linear {
 	in := len(weights) / len(bias)
 	packed, row := make(Linear, LinearSize(in, len(bias))), make([]int8, in)
+	weights = spread(make([]float32, len(weights)), weights)
 	for out := range bias {
 		panel, c := packed[LinearSize(in, out):], out%Panel
 		step, sum := Quantize(row, weights[out*in:][:in]), 0
@@ -37,8 +57,9 @@ func Pack(weights, bias []float32) Linear {
 
 // Scratch is the working memory of Apply. The zero value is ready to use.
 type Scratch struct {
-	bytes []int8
-	steps []float32
+	bytes  []int8
+	steps  []float32
+	spread []float32
 }
 
 // Apply sets the start of dst to the layer's outputs for the rows of x, each of in values.
@@ -47,6 +68,7 @@ func (l Linear) Apply(dst, x []float32, in int, s *Scratch) {
 	out := len(l) / size * Panel
 	_ = dst[rows*out-1]
 	s.bytes, s.steps = slices.Grow(s.bytes[:0], len(x))[:len(x)], s.steps[:0]
+	s.spread = slices.Grow(s.spread[:0], Rows*in)[:Rows*in]
 	var flip uint32
 	var lift float32
 	if active.unsigned {
@@ -54,7 +76,10 @@ func (l Linear) Apply(dst, x []float32, in int, s *Scratch) {
 	}
 	// Each row has its own range, so that one token's outliers cost the others nothing.
 	for r := range rows {
-		row := x[r*in:][:in]
+		if r%Rows == 0 {
+			spread(s.spread, x[r*in:][:Rows*in])
+		}
+		row := s.spread[r%Rows*in:][:in]
 		lo, hi := active.bounds(row)
 		step := max(max(hi, 0)-min(lo, 0), tiny) / 253
 		middle := float32(math.RoundToEven(float64((hi + lo) / 2 / step))) // whole, so that zero stays exact

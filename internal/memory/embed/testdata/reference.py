@@ -5,7 +5,7 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 
 TEXTS = [
     "",
-    "ok",
+    "no",
     "My sister's dog is allergic to chicken, so we buy the salmon food.",
     "Dentist on 2026-03-14 at 09:30; bring the X-rays (and $40.50)!",
     "Crème brûlée at the CAFÉ in İstanbul — naïve, but “unforgettable”…",
