@@ -42,9 +42,9 @@ type Options struct {
 // An Agent is safe for concurrent use.
 type Agent struct {
 	Options
-	ctx     context.Context // ends with Close
-	stop    context.CancelFunc
-	runners sync.WaitGroup
+	ctx                context.Context // ends with Close
+	stop               context.CancelFunc
+	runners, preparing sync.WaitGroup
 
 	mu            sync.Mutex
 	conversations map[string]*conversation
@@ -65,6 +65,7 @@ func (a *Agent) Close() {
 	a.stop()
 	a.mu.Unlock()
 	a.runners.Wait()
+	a.preparing.Wait()
 }
 
 // A Session is one person's place at a front. Send and Command update it.

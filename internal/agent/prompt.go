@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"runtime"
 	"strings"
-	"sync"
 	"time"
 
 	"example.com/weft/internal/event"
@@ -126,6 +125,7 @@ func (t *turn) recall(seen memory.Seen) []event.Passage {
 	if budget == 0 {
 		return nil
 	}
+	a.preparing.Wait()
 	passages, err := a.Memory.Recall(t.ctx, memory.Query{Space: t.space, Text: t.input.Text, Budget: budget, Now: a.Now()}, seen)
 	if err != nil && t.ctx.Err() == nil {
 		slog.Warn("nothing was recalled", "error", err)
@@ -164,12 +164,10 @@ func withoutContext(message string) string {
 	return message
 }
 
-// Prepare starts on what the owner's first turn will need, so that it is done
-// while the input is being synced. Call wait before closing anything.
-func (a *Agent) Prepare(ctx context.Context) (wait func()) {
-	var work sync.WaitGroup
+// Prepare starts on what the owner's turn is about to need, so that it is done
+// while the input is being synced.
+func (a *Agent) Prepare(ctx context.Context) {
 	// The turn meets any failure again, and reports it.
-	work.Go(func() { _, _ = a.Memory.Recall(ctx, memory.Query{Space: memory.Owner}, memory.Seen{}) })
-	work.Go(func() { _, _ = a.Tools.Specs(tool.Caller{}) })
-	return work.Wait
+	a.preparing.Go(func() { _ = a.Memory.Warm(ctx, memory.Owner) })
+	a.preparing.Go(func() { _, _ = a.Tools.Specs(tool.Caller{}) })
 }

@@ -1,6 +1,9 @@
 package memory
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // A watch knows that a space's folder is as the last sweep found it, where the
 // system can tell without a look at every file. Elsewhere it never knows.
@@ -13,6 +16,22 @@ type watch struct {
 	// sound says that the notifier covers every folder and has reported nothing.
 	sound, sweeping bool
 	digest          int64
+	// lent lets one check rely on the last sweep, with no notifier.
+	lent bool
+}
+
+// Warm opens a space's index and looks at its files for a Recall that follows
+// at once, which then need not look again.
+func (m *Memory) Warm(ctx context.Context, name string) error {
+	if _, err := m.Recall(ctx, Query{Space: name}, Seen{}); err != nil {
+		return err
+	}
+	return m.use(name, func(s *space) error {
+		s.watch.mu.Lock()
+		defer s.watch.mu.Unlock()
+		s.watch.lent = true
+		return nil
+	})
 }
 
 // begin starts a sweep, which calls add before it reads each folder.
@@ -48,6 +67,10 @@ func (w *watch) end(files int, digest int64, err error) {
 func (w *watch) check(digest int64) (known, same bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.lent {
+		w.lent = false
+		return true, w.sweeping || w.digest == digest
+	}
 	if w.sweeping || !w.sound {
 		return false, false
 	}

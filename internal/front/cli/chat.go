@@ -66,7 +66,9 @@ func (c *cli) chat(ctx context.Context, f chatFlags, hasMessage bool) error {
 	}
 	f.LastAct = once
 	start := func(app *App) error {
-		defer app.Agent.Prepare(ctx)()
+		if once {
+			app.Agent.Prepare(ctx)
+		}
 		session, err := f.session(app)
 		if err != nil {
 			return err
