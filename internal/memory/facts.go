@@ -111,9 +111,13 @@ func (m *Memory) factsIn(space, name string) ([]fact, error) {
 
 // markSuperseded flags the messages that a superseded fact came from, and the
 // lines that keep such facts, and moves them behind the passages that still hold.
+// Every search ends with it, so it also gives documents their citations.
 func (m *Memory) markSuperseded(space string, passages []event.Passage) []event.Passage {
 	if len(passages) == 0 {
 		return passages
+	}
+	for i := range passages {
+		citeUnit(&passages[i])
 	}
 	content, _ := m.readFile(space, supersededFile) // usually there is none
 	if content == "" {

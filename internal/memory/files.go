@@ -23,16 +23,26 @@ func stampOf(name string, info fs.FileInfo) int64 {
 	return int64((mixed^mixed>>29+uint64(info.Size()))*0xbf58476d1ce4e5b9) | 1
 }
 
-// A listing is the Markdown files and the folders of a space, with their stamps.
+// A listing is the notes, documents and folders of a space, with their stamps.
 type listing struct {
 	files, folders map[string]int64
 	digest         int64
+	// Among documents, unread are the folders that could not be listed, and other counts the files of other kinds.
+	unread []error
+	other  int
+}
+
+func newListing() listing { return listing{files: map[string]int64{}, folders: map[string]int64{}} }
+
+func (l *listing) addFile(name string, stamp int64) {
+	l.digest += stamp - l.files[name]
+	l.files[name] = stamp
 }
 
 // list walks the space's folder, leaving out hidden names and symbolic links.
 // It calls enter before it reads a folder, and stops at an error of enter.
 func list(top string, enter func(dir string) error) (listing, error) {
-	l := listing{files: map[string]int64{}, folders: map[string]int64{}}
+	l := newListing()
 	var walk func(string) error
 	walk = func(folder string) error {
 		dir := filepath.Join(top, folder)
@@ -55,8 +65,7 @@ func list(top string, enter func(dir string) error) (listing, error) {
 				}
 			case child.Type().IsRegular() && isMarkdown(name):
 				if info, err := child.Info(); err == nil {
-					l.files[name] = stampOf(name, info)
-					l.digest += l.files[name]
+					l.addFile(name, stampOf(name, info))
 				}
 			}
 		}
@@ -68,10 +77,14 @@ func list(top string, enter func(dir string) error) (listing, error) {
 	return l, nil
 }
 
-// indexFiles brings the index in line with the space's folder.
+// indexFiles brings the index in line with the space's folder and its documents.
 func (s *space) indexFiles() (err error) {
 	s.watch.begin()
-	found, err := list(s.folder, func(dir string) error { s.watch.add(dir); return s.life.Err() })
+	enter := func(dir string) error { s.watch.add(dir); return s.life.Err() }
+	found, err := list(s.folder, enter)
+	if err == nil {
+		err = s.listShelf(&found, enter)
+	}
 	defer func() { s.watch.end(len(found.files), found.digest, err) }()
 	if err != nil {
 		return err
@@ -101,21 +114,39 @@ func (s *space) indexFiles() (err error) {
 		}
 	}
 	slices.Sort(changed)
-	for {
-		err = s.index.Write(func(w *index.Writer) error {
-			done, err := s.writeFiles(w, changed, found.files)
-			if changed = changed[done:]; len(changed) == 0 {
-				w.Marks.Files, w.Marks.Folders = len(found.files), found.folders
-			}
+	documents := slices.DeleteFunc(slices.Clone(changed), func(name string) bool { return !isDocument(name) })
+	if err := s.writeNotes(slices.DeleteFunc(changed, isDocument), found.files); err != nil {
+		return err
+	}
+	err = s.writeDocuments(s.life, documents, found.files, func(_ string, failure error) {
+		if failure != nil {
+			slog.Warn("a document is left out of memory searches", "space", s.name, "error", failure)
+		}
+	})
+	if err != nil || marks.Files == len(found.files) && (marks.Files <= fewFiles || maps.Equal(marks.Folders, found.folders)) {
+		return err
+	}
+	return s.index.Write(func(w *index.Writer) error {
+		w.Marks.Files, w.Marks.Folders = len(found.files), found.folders
+		return nil
+	})
+}
+
+func (s *space) writeNotes(names []string, stamps map[string]int64) error {
+	for len(names) > 0 {
+		var done int
+		err := s.index.Write(func(w *index.Writer) (err error) {
+			done, err = s.writeFiles(w, names, stamps)
 			return err
 		})
-		if err != nil || len(changed) == 0 {
-			return err
+		if names = names[done:]; err == nil && len(names) > 0 {
+			err = s.life.Err()
 		}
-		if err = s.life.Err(); err != nil {
+		if err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // writeFiles indexes the first of the named files, a batch's worth, and
@@ -155,7 +186,14 @@ const fewFiles = 1500
 // renaming since the marks were made. It does not see a file written in place.
 func (s *space) foldersChanged(marks index.Marks) bool {
 	for folder, stamp := range marks.Folders {
-		if info, err := os.Stat(filepath.Join(s.folder, folder)); err != nil || stampOf(folder, info) != stamp {
+		dir, now := folder, int64(0)
+		if !isDocument(folder) {
+			dir = filepath.Join(s.folder, folder)
+		}
+		if info, err := os.Stat(dir); err == nil {
+			now = stampOf(folder, info)
+		}
+		if now != stamp {
 			return true
 		}
 	}

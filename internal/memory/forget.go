@@ -33,15 +33,20 @@ type Forgetting struct {
 	Passages []event.Passage `json:"passages"`
 	// Copies counts its other traces in the store.
 	Copies int `json:"copies"`
+	// Excerpts counts the passages of documents that leave the index.
+	Excerpts int `json:"excerpts"`
 	// Kept names the files that hold it, or may, and that Weft does not change.
 	Kept []string `json:"kept"`
 
 	space string
 	eraser
+	// documents are the stamps of those that hold the text, and hashes stand for the excerpts.
+	documents map[string]int64
+	hashes    []string
 }
 
 // Empty reports whether there is nothing to forget.
-func (f *Forgetting) Empty() bool { return len(f.Passages)+f.Copies == 0 }
+func (f *Forgetting) Empty() bool { return len(f.Passages)+f.Copies+f.Excerpts == 0 }
 
 // An eraser finds some texts, whatever their letter case and line breaks.
 type eraser struct{ pattern *regexp.Regexp }
@@ -132,7 +137,12 @@ func (m *Memory) PlanForget(ctx context.Context, space, what string) (*Forgettin
 		f.Passages = append(f.Passages, passageOf(said))
 	}
 	f.Copies = traces.Copies
-	f.Kept, err = m.keptCopies(ctx, space, f.eraser)
+	if f.Kept, err = m.keptCopies(ctx, f.eraser); err != nil {
+		return nil, err
+	}
+	err = m.findInDocuments(ctx, f)
+	slices.Sort(f.Kept)
+	f.Kept = slices.Compact(f.Kept)
 	return f, err
 }
 
@@ -193,6 +203,9 @@ func (m *Memory) Forget(ctx context.Context, f *Forgetting) error {
 		if err := errors.Join(d.noticeAll(), m.opts.Log.Rewrite(f.space, f.erase)); err != nil {
 			return err
 		}
+		if err := m.use(f.space, func(s *space) error { return s.withhold(ctx, f) }); err != nil {
+			return err
+		}
 		return m.scrubIndex(ctx, f.space)
 	})
 }
@@ -224,8 +237,8 @@ func (d *desk) eraseNote(name string, e eraser) error {
 	return d.root.Rename(filepath.FromSlash(name), filepath.FromSlash(renamed))
 }
 
-// keptCopies names the files in Options.Others that hold the text, and the ingested documents that do.
-func (m *Memory) keptCopies(ctx context.Context, space string, e eraser) ([]string, error) {
+// keptCopies names the files in Options.Others that hold the text.
+func (m *Memory) keptCopies(ctx context.Context, e eraser) ([]string, error) {
 	const maxRead, maxFiles = 16 << 20, 20_000
 	kept, files := []string{}, 0
 	for _, top := range m.opts.Others {
@@ -271,6 +284,9 @@ func (f *Forgetting) Describe() string {
 	if f.Copies > 0 {
 		lines = append(lines, fmt.Sprintf("  %d copies in recalled passages, summaries, tool calls, undo history and the audit table", f.Copies))
 	}
+	if f.Excerpts > 0 {
+		lines = append(lines, fmt.Sprintf("  %d passages of documents, from the index only", f.Excerpts))
+	}
 	if f.Empty() {
 		lines = []string{"This memory holds nothing with those words."}
 	} else {
@@ -280,4 +296,17 @@ func (f *Forgetting) Describe() string {
 		lines = append(lines, "Weft does not change this file, which holds it too: "+name)
 	}
 	return strings.Join(append(lines, "Exports and backups that you made, and what a model provider has kept, are beyond Weft's reach."), "\n")
+}
+
+// DeleteConversations removes conversations from the log and from search, down to the bytes in their files.
+func (m *Memory) DeleteConversations(ctx context.Context, list []store.Conversation) error {
+	spaces := map[string]bool{}
+	var failures []error
+	for _, c := range list {
+		failures, spaces[c.Space] = append(failures, m.opts.Log.Delete(ctx, c.ID)), true
+	}
+	for space := range spaces {
+		failures = append(failures, m.scrubIndex(context.WithoutCancel(ctx), space))
+	}
+	return errors.Join(append(failures, m.opts.Log.Scrub())...)
 }

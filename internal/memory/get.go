@@ -14,7 +14,7 @@ import (
 	"example.com/weft/internal/store"
 )
 
-// A Text is a part of a note or of a conversation.
+// A Text is a part of a note, a document or a conversation.
 type Text struct {
 	Path string `json:"path"`
 	Text string `json:"text"`
@@ -25,7 +25,7 @@ type Text struct {
 var lineSuffix = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`:(\d+)(?:-(\d+))?$`) })
 
 // Get returns the lines from first to last, counted from 1, of a note in the
-// space; 0 leaves that end open. The name may be a note's name, a link, or a
+// space, or that stretch of a document; 0 leaves that end open. The name may be a note's name, a link, or a
 // source as search gives it. A message's source gives the messages around it.
 func (m *Memory) Get(space, name string, first, last int) (Text, error) {
 	if strings.HasPrefix(name, chatPrefix) {
@@ -39,6 +39,20 @@ func (m *Memory) Get(space, name string, first, last int) (Text, error) {
 			first, last = first-around, max(first, last)+around
 		}
 	}
+	if isDocument(name) {
+		return m.getDocument(space, name, first, last)
+	}
+	got, err := m.getNote(space, name, first, last)
+	if err != nil && got.Path == "" && !isProfile(name) {
+		if document, err := m.getDocument(space, name, first, last); !errors.Is(err, errNoDocument) {
+			return document, err
+		}
+	}
+	return got, err
+}
+
+// getNote gives a Path, even with an error, if the note exists.
+func (m *Memory) getNote(space, name string, first, last int) (Text, error) {
 	file, err := m.fileFor(space, name)
 	if err != nil {
 		return Text{}, err
@@ -49,7 +63,7 @@ func (m *Memory) Get(space, name string, first, last int) (Text, error) {
 	}
 	lines := noteLines(unixLines(content))
 	if first > max(len(lines), 1) {
-		return Text{}, fmt.Errorf("%s has only %d lines", file, len(lines))
+		return Text{Path: file}, fmt.Errorf("%s has only %d lines", file, len(lines))
 	}
 	var shown strings.Builder
 	outside := false

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/weft/internal/memory/index"
+	"example.com/weft/internal/memory/ingest"
 )
 
 // Links are a note's place in the graph. Each list holds paths, but Stubs,
@@ -36,6 +37,9 @@ func (m *Memory) Links(ctx context.Context, spaceName, name string) (links Links
 	}
 	err = m.use(spaceName, func(s *space) error {
 		return s.read(ctx, nil, func(v *index.View) error {
+			if err := notes.addDocuments(v); err != nil {
+				return err
+			}
 			if links, err = s.linksOf(v, notes, bareName(name)); err != nil {
 				return err
 			}
@@ -50,6 +54,7 @@ func (m *Memory) Links(ctx context.Context, spaceName, name string) (links Links
 				})...)
 			}
 			links.TwoHop = tidy(links.TwoHop)
+			links.Outside = links.Outside || slices.ContainsFunc(slices.Concat(near, links.TwoHop, []string{links.Note}), isDocument)
 			return nil
 		})
 	})
@@ -63,7 +68,7 @@ func (s *space) linksOf(v *index.View, notes catalog, name string) (Links, error
 	links := Links{Note: noteName(name)}
 	if file, ok := notes.find(name); ok {
 		links.Note, links.Exists = file, true
-		content, err := s.readFile(s.name, file)
+		content, err := s.linking(file)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return links, err
 		}
@@ -85,6 +90,18 @@ func (s *space) linksOf(v *index.View, notes catalog, name string) (Links, error
 	}
 	links.Outgoing, links.Stubs, links.Backlinks, links.TwoHop = tidy(links.Outgoing), tidy(links.Stubs), tidy(links.Backlinks), []string{}
 	return links, err
+}
+
+// linking returns the text in which a note or a document may have links.
+func (s *space) linking(file string) (string, error) {
+	switch {
+	case !isDocument(file):
+		return s.readFile(s.name, file)
+	case ingest.UnitOf(file) != ingest.Line:
+		return "", nil
+	}
+	doc, _ := ingest.Read(file) // ingesting has named what cannot be read
+	return doc.Text, nil
 }
 
 func tidy(names []string) []string {

@@ -46,6 +46,17 @@ func noteLines(content string) []line {
 	return lines
 }
 
+const (
+	// wrapWidth is the longest line that is taken to go on in the next.
+	wrapWidth = 100
+	// opening is how many entries of a file a link to it leads to.
+	opening = 4
+)
+
+func isHeading(line string) bool {
+	return strings.HasPrefix(line, "#") && strings.HasPrefix(strings.TrimLeft(line, "#"), " ")
+}
+
 // A stretch is consecutive lines that make one statement.
 type stretch struct {
 	line          int
@@ -56,13 +67,12 @@ type stretch struct {
 // stretches divides a note into list items, lines and hard-wrapped paragraphs.
 // A heading goes with the text that follows it.
 func stretches(content string) []stretch {
-	const wrapWidth = 100
 	var list []stretch
 	var heading string
 	var open, afterHeading bool
 	for i, l := range noteLines(content) {
 		bare := strings.TrimSpace(l.text)
-		isHeading := strings.HasPrefix(bare, "#") && strings.HasPrefix(strings.TrimLeft(bare, "#"), " ")
+		isHeading := isHeading(bare)
 		if isHeading {
 			heading = text.Head(bare, wrapWidth)
 		}
@@ -95,7 +105,6 @@ func startsItem(line string) bool {
 // noteEntries returns the entries of the file at name. Each is also found by
 // the note's name and by the heading above it.
 func noteEntries(name, content string, zone *time.Location) []index.Entry {
-	const opening = 4 // entries, to which a link to the note leads
 	like := index.Entry{Source: name, Kind: index.Note}
 	title := noteName(name)
 	if day, err := time.ParseInLocation(time.DateOnly, title, zone); err == nil {

@@ -124,10 +124,12 @@ func (m *Memory) catalog(space string) (catalog, error) {
 func (c catalog) find(name string) (string, bool) {
 	paths := c[nameKey(noteName(name))]
 	file := path.Join(path.Dir(name), noteName(name)+".md")
-	if i := slices.IndexFunc(paths, func(p string) bool { return p == file || p == "notes/"+file }); i >= 0 {
+	if i := slices.IndexFunc(paths, func(p string) bool { return p == name || p == file || p == "notes/"+file }); i >= 0 {
 		return paths[i], true
 	}
-	if i := slices.IndexFunc(paths, func(p string) bool { return strings.HasSuffix("/"+nameKey(p), "/"+nameKey(file)) }); i >= 0 {
+	if i := slices.IndexFunc(paths, func(p string) bool {
+		return strings.HasSuffix("/"+nameKey(p), "/"+nameKey(file)) || strings.HasSuffix("/"+nameKey(p), "/"+nameKey(name))
+	}); i >= 0 {
 		return paths[i], true
 	}
 	return "", false

@@ -42,7 +42,7 @@ func (m *Memory) Why(ctx context.Context, space, query string) ([]Reason, error)
 	reasons := []Reason{}
 	for _, p := range passages[:min(len(passages), most)] {
 		reason := Reason{Fact: p}
-		if p.ID == "" {
+		if p.ID == "" && !isDocument(p.Source) {
 			if err := m.trace(space, &reason, past); err != nil {
 				return nil, err
 			}
@@ -90,6 +90,8 @@ func (r Reason) Describe(zone *time.Location) string {
 	lines := []string{Render([]event.Passage{r.Fact}, zone)}
 	if r.Change != nil {
 		lines = append(lines, fmt.Sprintf("  written %s by %s (change %d)", r.Change.Time.In(zone).Format("2006-01-02 15:04"), r.Change.Cause, r.Change.ID))
+	} else if r.Fact.ID == "" && isDocument(r.Fact.Source) {
+		lines = append(lines, "  from a document that you ingested")
 	} else if r.Fact.ID == "" {
 		lines = append(lines, "  written by hand")
 	}

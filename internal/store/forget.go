@@ -131,3 +131,6 @@ func (r *rewrite) event(rows *sql.Rows) error {
 	r.add("UPDATE events SET body = ? WHERE id = ?", string(data), m.Event)
 	return err
 }
+
+// Scrub leaves no byte in the store's files of what was deleted.
+func (s *Store) Scrub() error { return s.db.Scrub() }

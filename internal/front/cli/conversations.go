@@ -196,17 +196,5 @@ func deleteConversations(ctx context.Context, app *App, ids []string) error {
 	if err != nil {
 		return err
 	}
-	spaces := map[string]bool{}
-	for _, c := range list {
-		if err := app.Log.Delete(ctx, c.ID); err != nil {
-			return err
-		}
-		spaces[c.Space] = true
-	}
-	for space := range spaces {
-		if err := app.Memory.Sync(ctx, space); err != nil {
-			return err
-		}
-	}
-	return nil
+	return app.Memory.DeleteConversations(ctx, list)
 }

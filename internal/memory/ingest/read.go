@@ -39,27 +39,56 @@ type Part struct {
 
 type format struct {
 	maxMiB int64
+	unit   Unit
 	read   func([]byte) (Document, error)
 }
 
 func formatOf(path string) (format, bool) {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".md", ".markdown", ".txt", ".text":
-		return format{64, readText}, true
+		return format{64, Line, readText}, true
 	case ".html", ".htm", ".xhtml":
-		return format{32, readHTML}, true
+		return format{32, Paragraph, readHTML}, true
 	case ".pdf":
-		return format{256, readPDF}, true
+		return format{256, Page, readPDF}, true
 	case ".docx":
-		return format{256, readDOCX}, true
+		return format{256, Paragraph, readDOCX}, true
 	}
-	return format{}, false
+	return format{unit: Line}, false
 }
 
 // Supported reports whether Read takes files with this name's ending.
 func Supported(path string) bool {
 	_, ok := formatOf(path)
 	return ok
+}
+
+// UnitOf returns the Unit that Read gives a file of this name.
+func UnitOf(path string) Unit {
+	f, _ := formatOf(path)
+	return f.unit
+}
+
+// Stretch returns the lines, pages or paragraphs from first to last. 0 leaves that end open.
+func (d Document) Stretch(first, last int) (string, error) {
+	parts, gap := d.Parts, "\n\n"
+	if d.Unit == Line {
+		parts, gap = nil, ""
+		for line := range strings.Lines(d.Text) {
+			parts = append(parts, Part{line, len(parts) + 1})
+		}
+	}
+	var shown []string
+	end := 1
+	for _, part := range parts {
+		if end = part.Number; end >= first && (last <= 0 || end <= last) {
+			shown = append(shown, part.Text)
+		}
+	}
+	if first > end {
+		return "", fmt.Errorf("its text ends at %s %d", d.Unit, end)
+	}
+	return strings.Join(shown, gap), nil
 }
 
 // Read returns the text of a file. Its error names the file and says what to do.
