@@ -145,6 +145,9 @@ func TestTheModelReadsOnlyWhatWasIngested(t *testing.T) {
 	h.ok("memory", "ingest", vault)
 	get := func(path string) string { return h.ok("-m", fmt.Sprintf(`memory_get {"path":%q}`, path)) }
 	contains(t, get(vault+"/lease.pdf#page=3"), "Okonkwo")
+	h.write("../vault/plan [old].md", "zebra")
+	contains(t, h.ok("memory", "search", "zebra"), "plan (old).md:1")
+	contains(t, get(vault+"/plan (old).md:1"), "zebra")
 	for _, path := range []string{private, vault + "/link.md", vault + "/../private.md", vault + "/.obsidian/app.txt"} {
 		contains(t, get(path), "no such document")
 	}
@@ -154,7 +157,7 @@ func TestForgetNamesDocumentsAndKeepsTheirWordsOutOfTheIndex(t *testing.T) {
 	h := newHome(t)
 	vault := h.vault(t)
 	h.ok("memory", "ingest", vault)
-	contains(t, h.ok("memory", "forget", "--yes", "held by okonkwo"), "1 passages of documents", "holds it too: "+vault+"/lease.pdf")
+	contains(t, h.ok("memory", "forget", "--yes", "held by okonkwo"), "from the index only: 1", "holds it too: "+vault+"/lease.pdf")
 	left := h.holding("Okonkwo")
 	h.ok("memory", "reindex")
 	if left = slices.Concat(left, h.holding("Okonkwo")); len(left) > 0 || len(h.search("rent")) == 0 {

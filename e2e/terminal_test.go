@@ -214,3 +214,29 @@ func TestTerminalThatCannotDrawGetsPlainLines(t *testing.T) {
 	p.press("C-c")
 	p.await("exit 0")
 }
+
+func TestTerminalFirstRunKeepsItsAnswersAfterAWrongKey(t *testing.T) {
+	t.Parallel()
+	model := llmtest.Chat(t, always("Welcome."))
+	h := newHome(t)
+	h.env = append(h.env, "WEFT_BASE_URL="+model.URL)
+	p := h.openPane(binary)
+	answer := func(round int, question, with string) {
+		p.until(question, func(shown string) bool { return strings.Count(shown, question) >= round })
+		p.say(with)
+	}
+	answer(1, "Provider [", "custom")
+	answer(1, "["+model.URL+"]:", "")
+	answer(1, "Model", "tiny")
+	answer(1, "(hidden):", "sk-not-the-key")
+	p.await("Nothing was saved")
+	answer(2, "Provider [", "")
+	answer(2, "["+model.URL+"]:", "")
+	answer(1, "Model [tiny]:", "")
+	answer(2, "(hidden):", llmtest.Key)
+	p.await("Ctrl-D quits")
+	p.say("hello")
+	p.answered("Welcome.")
+	p.quit()
+	contains(t, h.read("config.json")+h.read(".env"), "custom/tiny", model.URL, llmtest.Key)
+}

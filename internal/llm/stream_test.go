@@ -86,6 +86,7 @@ func TestCallPiecesAreJoinedHoweverTheyAreLabelled(t *testing.T) {
 		"interleaved":  {piece(`"index":0,"id":"a",`, "f", `{"n"`), piece(`"index":1,"id":"b",`, "f", `{"n"`), piece(`"index":0,`, "", `:1}`), piece(`"index":1,`, "", `:2}`)},
 		"no index":     {piece(`"id":"a",`, "f", `{"n"`), piece(``, "", `:1}`), piece(`"id":"b",`, "f", `{"n":2}`)},
 		"one index":    {piece(`"index":0,"id":"a",`, "f", `{"n":1}`), piece(`"index":0,"id":"b",`, "f", `{"n":2}`)},
+		"objects":      {`{"function":{"name":"f","arguments":{"n":1}}}`, `{"function":{"name":"f","arguments":{"n":2}}}`},
 		"no labels":    {piece(``, "f", `{"n":1}`), piece(``, "f", `{"n":2}`)},
 		"one id":       {piece(`"index":0,"id":"a",`, "f", `{"n":1}`), piece(`"index":1,"id":"a",`, "f", `{"n":2}`)},
 		"labels again": {piece(`"index":0,"id":"a",`, "f", `{"n"`), piece(`"index":0,"id":"a",`, "f", `:1}`), piece(`"index":1,"id":"b",`, "f", `{"n":2}`)},
@@ -105,6 +106,8 @@ func TestCompatibleServersAreUnderstood(t *testing.T) {
 	for name, server := range map[string]*canned{
 		"comments and CRLF": streamed(": PROCESSING\r\n\r\n" + `data:{"choices":[{"delta":{"reasoning":"hm","content":"ok"},"finish_reason":"stop"}],"error":null}` + "\r\n\r\n"),
 		"empty first chunk": streamed(events(`{"choices":[]}`, `{"choices":[{"delta":{"content":null,"reasoning":"hm"}}]}`, `{"choices":[{"delta":{"content":"ok"},"finish_reason":"stop"}]}`, "[DONE]")),
+		"JSON as a stream":  streamed("\n " + `{"choices":[{"message":{"content":[{"type":"text","text":"ok"}],"reasoning":"hm"}}]}`),
+		"a stream as JSON":  respond(200, "application/json", events(`{"choices":[{"delta":{"reasoning":"hm","content":"ok"},"finish_reason":"stop"}]}`)),
 		"not streamed":      respond(200, "application/json", `{"choices":[{"message":{"content":"ok","reasoning_content":"hm"},"finish_reason":"stop"}]}`),
 	} {
 		c := server.client(chat)
@@ -137,7 +140,7 @@ func TestOddFailuresHaveKinds(t *testing.T) {
 		{respond(400, json, `[{"error":{"code":400,"message":"API key not valid"}}]`), llm.ErrAuth, "400: API key not valid"},
 		{respond(429, json, `{"error":{"message":"cap","details":{"error_code":"enforced_spend_limit_reached"}}}`), llm.ErrSpend, "429: cap"},
 		{&canned{status: 200, body: func() io.Reader { return endless(strings.Repeat("x", 1<<20)) }}, llm.ErrReply, "longer than 4 MiB"},
-		{&canned{status: 200, mediaType: json, body: func() io.Reader { return endless(strings.Repeat("x", 1<<20)) }}, llm.ErrReply, "longer than 64 MiB"},
+		{&canned{status: 200, mediaType: json, body: func() io.Reader { return endless(strings.Repeat("{", 1<<20)) }}, llm.ErrReply, "longer than 64 MiB"},
 	} {
 		if _, err := c.server.client(chat).ask(user("hi")); !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.detail) {
 			t.Errorf("got %v, want %v with %q", err, c.kind, c.detail)

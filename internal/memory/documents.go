@@ -208,6 +208,13 @@ func (m *Memory) getDocument(spaceName, name string, first, last int) (got Text,
 		return got, err
 	}
 	file, ok := documents.find(bareName(name))
+	if !ok { // Render respells brackets in a source
+		for _, paths := range documents {
+			if at := slices.IndexFunc(paths, func(p string) bool { return labelText(p) == name }); at >= 0 {
+				file, ok = paths[at], true
+			}
+		}
+	}
 	if !ok {
 		return got, fmt.Errorf("%s: %w; search to find what there is", name, errNoDocument)
 	}

@@ -282,10 +282,10 @@ func (f *Forgetting) Describe() string {
 		lines = append(lines, fmt.Sprintf("  and %d more lines and messages", more))
 	}
 	if f.Copies > 0 {
-		lines = append(lines, fmt.Sprintf("  %d copies in recalled passages, summaries, tool calls, undo history and the audit table", f.Copies))
+		lines = append(lines, fmt.Sprintf("  copies in recalled passages, summaries, tool calls, undo history and the audit table: %d", f.Copies))
 	}
 	if f.Excerpts > 0 {
-		lines = append(lines, fmt.Sprintf("  %d passages of documents, from the index only", f.Excerpts))
+		lines = append(lines, fmt.Sprintf("  passages of documents, from the index only: %d", f.Excerpts))
 	}
 	if f.Empty() {
 		lines = []string{"This memory holds nothing with those words."}

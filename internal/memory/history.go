@@ -51,25 +51,43 @@ func (d *desk) file(name string) journal.File {
 
 // edit changes a note. Change sees plain line ends, and the file keeps its own.
 func (d *desk) edit(name string, change func(old string) (string, error)) error {
-	id, err := d.file(name).Edit(d.origin, func(raw string) (string, error) {
-		old := editable(raw)
-		content, err := change(unixLines(old))
-		switch {
-		case err != nil:
-			return "", fmt.Errorf("%s: %w", name, err)
-		case content == unixLines(old):
-			return raw, nil
-		case name == profileFile && len(content) > len(old) && len(forPrompt(content)) > ProfileSize:
-			return "", fmt.Errorf("%s %w of %d bytes; write this to a note, or shorten what is there first", name, errFull, ProfileSize)
-		case len(content) > maxNote:
-			return "", fmt.Errorf("%s %w of %d MiB; write this to a new note", name, errFull, maxNote>>20)
-		case strings.Contains(old, "\r\n"):
-			return strings.ReplaceAll(content, "\n", "\r\n"), nil
-		}
-		return content, nil
+	var replaced *os.File
+	var before, after string
+	defer func() { _ = replaced.Close() }() // it is only read, and may be nil
+	id, err := d.file(name).Edit(d.origin, func(raw string) (_ string, err error) {
+		_ = replaced.Close()
+		replaced, _ = d.root.Open(filepath.FromSlash(name)) // a new note replaces nothing
+		before = raw
+		after, err = changed(name, raw, change)
+		return after, err
 	})
 	d.origin.Batch = cmp.Or(d.origin.Batch, id)
-	return err
+	if err != nil || id == 0 || replaced == nil {
+		return err
+	}
+	if displaced, err := d.rescue(name, replaced, before, after); err != nil || !displaced {
+		return err
+	}
+	return d.edit(name, change)
+}
+
+// changed returns what change makes of a note's bytes, if that is within its limit.
+func changed(name, raw string, change func(old string) (string, error)) (string, error) {
+	old := editable(raw)
+	content, err := change(unixLines(old))
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("%s: %w", name, err)
+	case content == unixLines(old):
+		return raw, nil
+	case name == profileFile && len(content) > len(old) && len(forPrompt(content)) > ProfileSize:
+		return "", fmt.Errorf("%s %w of %d bytes; write this to a note, or shorten what is there first", name, errFull, ProfileSize)
+	case len(content) > maxNote:
+		return "", fmt.Errorf("%s %w of %d MiB; write this to a new note", name, errFull, maxNote>>20)
+	case strings.Contains(old, "\r\n"):
+		return strings.ReplaceAll(content, "\n", "\r\n"), nil
+	}
+	return content, nil
 }
 
 var errFull = errors.New("would pass its limit")
@@ -78,9 +96,9 @@ var errFull = errors.New("would pass its limit")
 // that are not UTF-8 stay as they are: decoding would destroy them.
 func editable(raw string) string {
 	if strings.HasPrefix(raw, "\xef\xbb\xbf") || strings.HasPrefix(raw, "\xff\xfe") || strings.HasPrefix(raw, "\xfe\xff") {
-		return text.Decode([]byte(raw))
+		raw = text.Decode([]byte(raw))
 	}
-	return raw
+	return withoutBareReturns(raw)
 }
 
 // ProfileEdits counts the times that the owner changed MEMORY.md by hand, or

@@ -56,6 +56,14 @@ func forPrompt(content string) string {
 
 func unixLines(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
 
+// withoutBareReturns turns the line ends of old Macs into plain ones, and leaves CRLF.
+func withoutBareReturns(s string) string {
+	if !strings.Contains(s, "\r") {
+		return s
+	}
+	return strings.NewReplacer("\r\n", "\r\n", "\r", "\n").Replace(s)
+}
+
 func (m *Memory) readFile(space, name string) (string, error) {
 	root, err := os.OpenRoot(m.dir(space))
 	if err != nil {
@@ -86,7 +94,7 @@ func readNote(root *os.Root, name string) (string, error) {
 	if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, io.EOF) {
 		return "", err
 	}
-	return text.Decode(data[:n]), nil
+	return withoutBareReturns(text.Decode(data[:n])), nil
 }
 
 // nameKey is equal for names that differ only in case or Unicode composition.

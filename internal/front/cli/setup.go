@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,9 +55,10 @@ func setUp(ctx context.Context, app *App, unattended bool) error {
 		return chosen.save(app)
 	}
 	fmt.Fprintf(os.Stderr, "Weft needs a model to think with. Your conversations and notes stay in %s.\n", app.Home)
+	chosen, _ := found(app)
 	for {
-		chosen, err := interview(ctx, app)
-		if err != nil {
+		var err error
+		if chosen, err = interview(ctx, app, chosen); err != nil {
 			return err
 		}
 		if err = chosen.prove(ctx, app); err == nil {
@@ -82,17 +84,18 @@ func found(app *App) (choice, bool) {
 	return choice{}, false
 }
 
-func interview(ctx context.Context, app *App) (c choice, err error) {
-	suggested, _ := found(app)
+// interview asks for a choice. Enter keeps what was suggested, but for its key.
+func interview(ctx context.Context, app *App, suggested choice) (c choice, err error) {
 	if c.provider, err = pickProvider(ctx, app, suggested.provider.Name); err != nil {
 		return c, err
 	}
-	if c.model = c.provider.DefaultModel; suggested.provider.Name == c.provider.Name {
-		c.model, c.baseURL = suggested.model, suggested.baseURL
+	c.model, c.baseURL = c.provider.DefaultModel, app.Secrets.Get("WEFT_BASE_URL")
+	if suggested.provider.Name == c.provider.Name {
+		c.model, c.baseURL = suggested.model, cmp.Or(suggested.baseURL, c.baseURL)
 	}
 	if c.provider.BaseURL == "" {
 		saved := app.Settings.Now().Providers[c.provider.Name].BaseURL
-		if c.baseURL, err = askNonEmpty(ctx, "Address, such as http://127.0.0.1:8080/v1", saved); err != nil {
+		if c.baseURL, err = askNonEmpty(ctx, "Address, such as http://127.0.0.1:8080/v1", cmp.Or(c.baseURL, saved)); err != nil {
 			return c, err
 		}
 	}
@@ -144,6 +147,7 @@ func pickProvider(ctx context.Context, app *App, suggested string) (infer.Provid
 		if i := slices.IndexFunc(providers, func(p infer.Provider) bool { return strings.EqualFold(p.Name, answer) }); i >= 0 {
 			return providers[i], nil
 		}
+		fmt.Fprintf(os.Stderr, "Give a number from 1 to %d.\n", len(providers))
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 type chunk struct {
 	Choices []struct {
-		Delta delta `json:"delta"`
+		Delta *delta `json:"delta"`
 		// Message takes Delta's place when a server answers without streaming.
 		Message      *delta `json:"message"`
 		FinishReason string `json:"finish_reason"`
@@ -28,7 +28,7 @@ type chunk struct {
 }
 
 type delta struct {
-	Content          string      `json:"content"`
+	Content          content     `json:"content"`
 	Refusal          string      `json:"refusal"`
 	ReasoningContent string      `json:"reasoning_content"`
 	Reasoning        string      `json:"reasoning"`
@@ -36,9 +36,40 @@ type delta struct {
 }
 
 type callDelta struct {
-	Index    *int       `json:"index"`
-	ID       string     `json:"id"`
-	Function invocation `json:"function"`
+	Index    *int   `json:"index"`
+	ID       string `json:"id"`
+	Function struct {
+		Name      string    `json:"name"`
+		Arguments arguments `json:"arguments"`
+	} `json:"function"`
+}
+
+// content is a string, which some servers send as a list of parts.
+type content string
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	var parts []struct{ Type, Text string }
+	err := json.Unmarshal(data, &parts)
+	for _, part := range parts {
+		if part.Type == "text" {
+			*c += content(part.Text)
+		}
+	}
+	return err
+}
+
+// arguments is JSON in a string, which some servers send as the object itself.
+type arguments string
+
+func (a *arguments) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		return json.Unmarshal(data, (*string)(a))
+	}
+	*a = arguments(data)
+	return nil
 }
 
 type partialCall struct {
@@ -77,10 +108,14 @@ func (s *stream) event(data []byte) (last bool, err error) {
 	}
 	choice := &c.Choices[0]
 	s.reason = cmp.Or(choice.FinishReason, s.reason)
-	d := cmp.Or(choice.Message, &choice.Delta)
+	d := cmp.Or(choice.Delta, choice.Message, &delta{})
+	if d == choice.Message { // it is whole, since it parsed
+		s.reason = cmp.Or(s.reason, "stop")
+	}
 	s.refused = s.refused || d.Refusal != ""
-	s.text.WriteString(d.Content + d.Refusal)
-	s.emit(llm.Delta{Text: d.Content + d.Refusal, Thinking: cmp.Or(d.ReasoningContent, d.Reasoning)})
+	said := string(d.Content) + d.Refusal
+	s.text.WriteString(said)
+	s.emit(llm.Delta{Text: said, Thinking: cmp.Or(d.ReasoningContent, d.Reasoning)})
 	for _, piece := range d.Calls {
 		s.join(piece)
 	}
@@ -92,7 +127,7 @@ func (s *stream) event(data []byte) (last bool, err error) {
 // piece starts a new call if its id is new or the open call is already whole.
 func (s *stream) join(piece callDelta) {
 	index := *cmp.Or(piece.Index, new(-1))
-	f := piece.Function
+	f := invocation{piece.Function.Name, string(piece.Function.Arguments)}
 	c := s.open[index]
 	if c == nil || f.Name != "" && c.name != "" && (piece.ID != "" && piece.ID != c.id || c.followedBy(f)) {
 		c = &partialCall{}

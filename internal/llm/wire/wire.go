@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -88,13 +89,13 @@ func (e Endpoint) stream(ctx context.Context, x Exchange) error {
 	defer resp.Body.Close()
 
 	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	body := &meter{r: resp.Body, emit: x.Emit}
+	body := bufio.NewReader(&meter{r: resp.Body, emit: x.Emit})
 	switch {
 	case resp.StatusCode != http.StatusOK:
 		return refusal(resp)
 	case mediaType == "text/html":
 		return &llm.Error{Kind: llm.ErrReply, Detail: "it is a web page"}
-	case mediaType == "application/json":
+	case isDocument(body):
 		data, err := io.ReadAll(body)
 		if err != nil {
 			return broken(err)
@@ -120,6 +121,17 @@ func (e Endpoint) stream(ctx context.Context, x Exchange) error {
 		}
 	}
 	return nil
+}
+
+// isDocument reports whether a body is one JSON object. Servers and proxies
+// mislabel both that and streams, so the media type cannot say.
+func isDocument(body *bufio.Reader) bool {
+	for n := 1; ; n++ {
+		head, err := body.Peek(n)
+		if head = bytes.TrimSpace(head); err != nil || len(head) > 0 {
+			return string(head) == "{"
+		}
+	}
 }
 
 func (e Endpoint) post(ctx context.Context, x Exchange) (*http.Response, error) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"example.com/weft/internal/document"
 	"example.com/weft/internal/text"
@@ -120,6 +121,9 @@ func readText(data []byte) (Document, error) {
 	whole := text.Decode(data)
 	if strings.Contains(whole, "\x00") {
 		return Document{}, errors.New("it is not text, or is UTF-16 without a byte order mark; save it as UTF-8")
+	}
+	if !utf8.Valid(data) && strings.ContainsRune(whole, utf8.RuneError) {
+		return Document{}, errors.New("its letters are in another encoding than UTF-8 or UTF-16; save it as UTF-8")
 	}
 	whole = strings.ReplaceAll(strings.ReplaceAll(whole, "\r\n", "\n"), "\r", "\n")
 	return Document{whole, Line, runs(whole)}, nil

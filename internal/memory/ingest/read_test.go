@@ -75,6 +75,7 @@ func TestUnreadableFileIsNamedWithTheCause(t *testing.T) {
 		huge:                                       "over 64 MiB",
 		saved(t, "a.xlsx", ""):                     "save it as one of those",
 		saved(t, "a.txt", "\x89PNG\x00"):           "not text",
+		saved(t, "a.txt", "caf\xe9"):               "another encoding",
 		saved(t, "a.pdf", "<html>"):                "not readable as PDF",
 		saved(t, "a.docx", "hello"):                "not readable as DOCX",
 		saved(t, "a.docx", "\xd0\xcf\x11\xe0"):     "password",
