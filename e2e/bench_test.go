@@ -35,6 +35,12 @@ func newZipf() *rand.Zipf { return rand.NewZipf(rand.New(rand.NewPCG(7, 7)), 1.0
 
 // fill gives the owner's memory files of 23-word lines, and indexes them.
 func (h *home) fill(zipf *rand.Zipf, files, lines int) {
+	h.scatter(zipf, files, lines)
+	h.ok("memory", "reindex")
+}
+
+// scatter is fill without the indexing.
+func (h *home) scatter(zipf *rand.Zipf, files, lines int) {
 	for file := range files {
 		var note strings.Builder
 		for range lines {
@@ -42,7 +48,6 @@ func (h *home) fill(zipf *rand.Zipf, files, lines int) {
 		}
 		h.write(fmt.Sprintf("memory/owner/notes/n%d.md", file), note.String())
 	}
-	h.ok("memory", "reindex")
 }
 
 func median(times []time.Duration) float64 {

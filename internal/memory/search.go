@@ -219,13 +219,16 @@ func (m *Memory) scrubIndex(ctx context.Context, name string) error {
 // many files, nor beyond that end for a backlog.
 func (s *space) read(ctx context.Context, hurry <-chan struct{}, look func(*index.View) error) error {
 	var swept, merged bool
+	var birth int64
 	for {
 		var needed *run
 		limit := hurry
 		err := s.index.Read(func(v *index.View) error {
-			marks := v.Marks()
-			if !swept {
-				if needed = s.sweepFor(marks, hurry != nil); needed != nil {
+			if birth != 0 && birth != v.Birth() {
+				swept, merged = false, false // the index was damaged, and what it held is gone
+			}
+			if birth = v.Birth(); !swept {
+				if needed = s.sweepFor(v.Marks(), hurry != nil); needed != nil {
 					swept = true
 					return nil
 				}
@@ -240,11 +243,7 @@ func (s *space) read(ctx context.Context, hurry <-chan struct{}, look func(*inde
 				needed, merged = s.merge.start(), true
 				return nil
 			}
-			err := look(v)
-			if err != nil {
-				swept, merged = false, false // the index may be replaced by an empty one
-			}
-			return err
+			return look(v)
 		})
 		if err != nil || needed == nil {
 			return err

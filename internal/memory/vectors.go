@@ -79,6 +79,9 @@ func (m *Memory) embedder() embed.Embedder {
 	return m.opts.Embedder
 }
 
+// LacksEmbedder reports whether the chosen embedder is a local one that is not on this machine.
+func (m *Memory) LacksEmbedder() bool { return m.opts.Embedder != nil && m.embedder() == nil }
+
 func (m *Memory) failedDownload() string { return filepath.Join(m.opts.IndexDir, "download-failed") }
 
 // fetch downloads a local model that is missing, unless a download failed within the hour.
@@ -277,14 +280,20 @@ func (s *space) meaning(ctx context.Context, req *rank.Request, deep bool) {
 	if !req.Unasked && s.keeper.running.Load() == 0 {
 		_ = s.embedding.start().wait(limited, nil) // the chore logs its failure
 	}
-	var model string
-	if err := s.index.Read(func(v *index.View) error { model, _ = v.Model(); return nil }); err != nil || model != embedder.Name() {
+	var model, subject string
+	err := s.index.Read(func(v *index.View) (err error) {
+		if model, _ = v.Model(); model == embedder.Name() {
+			subject, err = rank.Subject(v, req.Text)
+		}
+		return err
+	})
+	if err != nil || model != embedder.Name() {
 		return
 	}
-	if req.Trust = trust(embed.Coverage(embedder, req.Text)); req.Trust == 0 {
+	if req.Trust = trust(embed.Coverage(embedder, subject)); req.Trust == 0 {
 		return
 	}
-	vectors, err := embedder.Embed(limited, []string{req.Text})
+	vectors, err := embedder.Embed(limited, []string{subject})
 	if (Reporter{}).warn(ctx, err); err == nil {
 		_, req.Calibrated = embedder.(localModel)
 		req.Model, req.Vector = model, vectors[0]

@@ -15,6 +15,7 @@ import (
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/front/term"
+	"example.com/weft/internal/memory"
 	"example.com/weft/internal/store"
 	"example.com/weft/internal/text"
 )
@@ -78,11 +79,15 @@ func (c *cli) chat(ctx context.Context, f chatFlags, hasMessage bool) error {
 			return term.Once(ctx, options, input)
 		}
 		behind, stop := context.WithCancel(ctx)
-		var distilling sync.WaitGroup
-		defer distilling.Wait()
+		var background sync.WaitGroup
+		defer background.Wait()
 		defer stop()
 		// A failure here will show in the first turn, and the messages wait for the next chat.
-		distilling.Go(func() { _ = app.Agent.Distil(behind, session) })
+		background.Go(func() { _ = app.Agent.Distil(behind, session) })
+		if !f.Ephemeral {
+			announceDownload(app)
+			background.Go(func() { app.Memory.KeepEmbedded(behind, memory.Reporter{}) })
+		}
 		return term.Chat(ctx, options)
 	}
 	if err = c.with(f.Flags, start); errors.Is(err, errNoModel) {

@@ -26,6 +26,13 @@ func search(ctx context.Context, app *App, q memory.Query) ([]event.Passage, err
 	return app.Memory.Search(ctx, q)
 }
 
+// announceDownload stands in for progress in a chat, where that would write over the prompt.
+func announceDownload(app *App) {
+	if app.Memory.LacksEmbedder() && app.Settings.Now().Memory.ModelDir == "" {
+		fmt.Fprintln(os.Stderr, "Weft will download its search model (91 MB) while you chat; `weft config set memory.embeddings none` does without.")
+	}
+}
+
 // reporter shows slow work on standard error: in place on a terminal, and
 // elsewhere as a line now and then. Work that ends quickly is not shown.
 func reporter() memory.Reporter {

@@ -75,6 +75,7 @@ func serve(ctx context.Context, app *App, api config.API) error {
 		}
 		app.Agent.DistilWhenQuiet(ctx)
 	})
+	background.Go(func() { app.Memory.KeepEmbedded(ctx, reporter()) })
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

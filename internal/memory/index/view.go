@@ -25,6 +25,9 @@ func (ix *Index) Read(look func(*View) error) error {
 // Marks returns what the last write saved.
 func (v *View) Marks() Marks { return v.t.state.Marks }
 
+// Birth differs for each file that the index has had, and is zero while it has none.
+func (v *View) Birth() int64 { return v.t.state.Birth }
+
 // A Tail holds entries that are searched as if they had been written, so that
 // writing can wait until there are enough of them. The zero value is empty.
 // Views may search it at once, but must take turns to Attach and Extend.

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"example.com/weft/internal/memory/index"
+	"example.com/weft/internal/memory/terms"
+	"example.com/weft/internal/text"
 )
 
 // Gist returns the text by which a model knows an entry.
@@ -18,6 +20,32 @@ func Gist(e *index.Entry) string {
 		return e.Speaker + ": " + e.Text
 	}
 	return e.Text
+}
+
+// Subject returns the text to embed for a question. It leaves out the names of
+// speakers, which would bring every greeting to them nearer than the answer.
+func Subject(v *index.View, asked string) (string, error) {
+	words := strings.Fields(text.Head(asked, maxQuestion))
+	tags := make([]terms.Term, len(words))
+	for i, word := range words {
+		if own := terms.Of(word); len(own) == 1 {
+			tags[i] = speakerTag(own[0])
+		}
+	}
+	spoke, err := v.Frequencies(tags)
+	if err != nil {
+		return "", err
+	}
+	var kept []string
+	for i, word := range words {
+		if spoke[i] == 0 {
+			kept = append(kept, word)
+		}
+	}
+	if subject := strings.Join(kept, " "); len(terms.Of(subject)) > 0 {
+		return subject, nil
+	}
+	return asked, nil
 }
 
 // gatherNear adds the entries whose vectors are nearest to the question's.
@@ -73,16 +101,14 @@ func (r *ranking) fuse() {
 	}
 	for _, c := range r.all {
 		near := c.near
-		if before := r.pool[c.Place-1]; before != nil && c.Kind.IsMessage() && !r.Except.Has(before.Entry) {
-			if before.asks || c.Continues {
-				near += nearAnswer * brevity(c, before) * max(0, before.near-c.near)
-			}
+		if before := r.neighbour(c, -1); before != nil && (before.asks || c.Continues) {
+			near += nearAnswer * brevity(c, before) * max(0, before.near-c.near)
 		}
 		switch {
 		case !c.embedded:
 			c.score += r.Trust * meaningWeight * c.score
 		case c.score > 0 || near >= faint:
-			c.score += r.Trust * meaningWeight * math.Pow(near/top, meaningPower)
+			c.score += r.Trust * meaningWeight * (near / top) * (near / top)
 		}
 	}
 }
@@ -94,7 +120,7 @@ func (r *ranking) rerank(ranked []*candidate) {
 	for room := int(rerankBytes); len(read) < len(ranked) && room > 0; {
 		c := ranked[len(read)]
 		passage := Gist(c.Entry)
-		if before := r.pool[c.Place-1]; before != nil && before.asks && !c.Continues && c.Kind.IsMessage() && brevity(c, before) > 0.5 && rerankContext > 0 {
+		if before := r.neighbour(c, -1); before != nil && before.asks && !c.Continues && brevity(c, before) > 0.5 {
 			passage = Gist(&index.Entry{Speaker: before.Speaker, Text: lastQuestion(before.Text)}) + " " + passage
 		}
 		read, passages, room = append(read, c), append(passages, passage), room-len(passage)

@@ -81,7 +81,7 @@ func parse(v *index.View, asked string, now time.Time) (*question, error) {
 	words := plainWords(asked)
 	q := &question{period: periodIn(words, now), toAssistant: toAssistant(words), when: asksWhen(words), recency: recency}
 	if asksLatest(words) {
-		q.recency = latestBoost
+		q.recency = latestRecency
 	}
 	counts, _ := v.Totals()
 	for _, n := range counts {

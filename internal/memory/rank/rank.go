@@ -32,7 +32,7 @@ type Request struct {
 	Except index.Turns
 	Skip   func(*index.Entry) bool
 
-	// Vector is what Model makes of Text, or nil, and Trust its weight, up to 1.
+	// Vector is what Model makes of the Subject of Text, or nil, and Trust its weight, up to 1.
 	// Calibrated says that the model gives unrelated texts a cosine near zero.
 	Vector     []float32
 	Model      string
@@ -47,7 +47,8 @@ type candidate struct {
 	*index.Entry
 	// counts has the entry's own frequency of each clue; nil if all are zero.
 	counts []float64
-	asks   bool
+	// asks says that it holds a question, and timed that it is a message that speaks of a time.
+	asks, timed bool
 	// near is 0 for an unrelated vector and 1 for the question's own.
 	near     float64
 	embedded bool
@@ -128,8 +129,9 @@ func (r *ranking) search() ([]*candidate, error) {
 // seeds is how many candidates each way of searching supplies.
 func (r *ranking) seeds() int { return min(max(r.Budget/int(seedCost), 20), 1000) }
 
-// reach is how many entries on each side lend an entry their words.
-const reach = 2
+// On each side of a message, reach entries lend it their words, and a search
+// considers up to surroundings entries.
+const reach, surroundings = 2, 4
 
 // gather adds the index's best entries, and the messages around them, to the pool.
 func (r *ranking) gather() error {
@@ -156,6 +158,9 @@ func (r *ranking) admit(hits []index.Hit) error {
 	add := func(e *index.Entry) {
 		if r.pool[e.Place] == nil {
 			c := &candidate{Entry: e, asks: strings.ContainsAny(e.Text, "?？؟")}
+			if e.Kind.IsMessage() {
+				_, c.timed = lookBack(e)
+			}
 			r.pool[e.Place], r.all, fresh = c, append(r.all, c), append(fresh, e)
 		}
 	}
@@ -163,8 +168,12 @@ func (r *ranking) admit(hits []index.Hit) error {
 		add(hit.Entry)
 	}
 	var around []index.Place
+	side := index.Place(surroundings)
+	if r.Unasked {
+		side = reach
+	}
 	for _, hit := range hits {
-		for at := hit.Place - reach; at <= hit.Place+reach && hit.Kind.IsMessage(); at++ {
+		for at := hit.Place - side; at <= hit.Place+side && hit.Kind.IsMessage(); at++ {
 			if r.pool[at] == nil {
 				around = append(around, at)
 			}
@@ -196,6 +205,7 @@ func (r *ranking) rank() []*candidate {
 	for _, c := range r.all {
 		c.score += linkWeight*c.linked + rerankWeight*c.verdict
 	}
+	r.spread()
 	r.share()
 	newest, span := r.times()
 	for _, c := range r.all {
@@ -240,28 +250,6 @@ func (r *ranking) count() {
 	}
 }
 
-// share passes on some of the best score of a message to its other pieces, and
-// of a conversation or file to its other entries.
-func (r *ranking) share() {
-	type message struct{ source, id string }
-	sources, messages, top := map[string]float64{}, map[message]float64{}, math.SmallestNonzeroFloat64
-	for _, c := range r.all {
-		weighed := c.score * r.prior[c.Kind]
-		sources[c.Source], top = max(sources[c.Source], weighed), max(top, weighed)
-		if key := (message{c.Source, c.Message}); c.Kind.IsMessage() {
-			messages[key] = max(messages[key], c.score)
-		}
-	}
-	for _, c := range r.all {
-		if c.Kind.IsMessage() {
-			c.score += wholeShare * (messages[message{c.Source, c.Message}] - c.score)
-		}
-		if c.score > 0 {
-			c.score = c.score*(1-topicShare+topicShare*sources[c.Source]/top) + sceneWeight*sources[c.Source]
-		}
-	}
-}
-
 // times returns the time of the newest candidate, and how long before it the oldest is, or a day if that is more.
 func (r *ranking) times() (newest time.Time, span time.Duration) {
 	for _, c := range r.all {
@@ -278,72 +266,19 @@ func (r *ranking) times() (newest time.Time, span time.Duration) {
 	return newest, span
 }
 
-// match is BM25F over the entry and its neighbours. It overwrites counts.
-func (r *ranking) match(c *candidate, counts []float64) float64 {
-	clear(counts)
-	for distance := -reach; distance <= reach; distance++ {
-		other := r.pool[c.Place+index.Place(distance)]
-		if other == nil || other.counts == nil || other != c && (!c.Kind.IsMessage() || r.Except.Has(other.Entry)) {
-			continue
-		}
-		share := loan(c, other, distance) / (1 - lengthEffect + lengthEffect*float64(len(other.Words))/r.length[other.Kind])
-		for i, n := range other.counts {
-			counts[i] += share * n
-		}
-	}
-	score := dateWeight * r.period.weight * r.period.fit(c.Entry)
-	covered := 0.0
-	for i, n := range counts {
-		if n > 0 {
-			score += r.clues[i].weight * n * (k1 + 1) / (n + k1)
-			covered += r.clues[i].rarity * min(1, 2*n)
-		}
-	}
-	return score * (1 + coverWeight*covered/max(r.total, 1e-9))
-}
-
-// loan is how much a word of other, at that distance, counts as a word of c.
-// Short turns lean on those around them; long ones stand alone.
-func loan(c, other *candidate, distance int) float64 {
-	switch {
-	case distance == 0 && c.asks && c.Speaker != "":
-		return askShare
-	case distance == 0:
-		return 1
-	case c.Message == other.Message:
-		return sameMessage
-	}
-	share := [...]float64{before2, before1, 0, after1, after2}[distance+reach]
-	if distance == -1 && other.asks {
-		share = answerShare
-	}
-	if c.Kind != other.Kind {
-		share *= crossRole
-	}
-	if c.Kind == other.Kind && c.Speaker == other.Speaker {
-		share *= sameSpeaker
-	}
-	return share * brevity(c, other)
-}
-
-// brevity is 1 for two short turns, and less the longer either is.
-func brevity(a, b *candidate) float64 {
-	return min(1, shortTurn/float64(max(len(a.Words), len(b.Words), 1)))
-}
-
 // circumstance is the factor for who spoke and when.
 func (r *ranking) circumstance(c *candidate) float64 {
 	factor := r.prior[c.Kind]
 	if slices.ContainsFunc(c.Tags, func(tag terms.Term) bool { return slices.Contains(r.speakers, tag) }) {
 		factor = namedBoost
 	}
-	if r.when {
-		if _, timed := lookBack(c.Entry); timed {
-			factor *= whenBoost
-		}
+	if c.timed && r.when {
+		factor *= whenBoost
+	} else if c.timed {
+		factor *= timedBoost
 	}
-	n := float64(len(c.Words))
-	factor *= (n + 1) / (n + 1 + substance)
-	factor /= 1 + bulk*float64(max(c.Whole, len(c.Text)))/1000
+	if c.Kind != index.Assistant || !r.toAssistant {
+		factor /= 1 + bulk*min(maxBulk, float64(max(c.Whole, len(c.Text))))
+	}
 	return factor * (1 + dateBoost*r.period.fit(c.Entry))
 }

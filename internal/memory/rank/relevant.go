@@ -18,8 +18,8 @@ const (
 // answers to those that are questions.
 func (r *ranking) relevant(ranked []*candidate) []*candidate {
 	ranked = slices.DeleteFunc(ranked, func(c *candidate) bool {
-		before := r.pool[c.Place-1]
-		answers := c.Kind.IsMessage() && !c.Outside && before != nil && before.asks && !r.Except.Has(before.Entry) && r.convinces(before)
+		before := r.neighbour(c, -1)
+		answers := !c.Outside && before != nil && before.asks && r.convinces(before)
 		return !answers && !r.convinces(c)
 	})
 	weak := slices.IndexFunc(ranked, func(c *candidate) bool { return c.score < enoughScore*ranked[0].score })
