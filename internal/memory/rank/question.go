@@ -21,7 +21,7 @@ const (
 // filler says how something is asked, not what about.
 var filler = terms.Set(`kind kinds type types sort way ways thing things something anything mention mentioned mentions
 say said says tell told ask asked describe described talk talked discuss discussed remember recall remind know think
-many much likely ever often usually recently get got go going make need want like please help show give let one
+many much likely ever often usually recently get got go going make need want like please help show give let one latest newest
 的 了 是 我 你 他 她 它 们 吗 呢 啊 吧 在 有 和 与 这 那 个 么 什 哪 谁 几 多 少 怎 样 请 问 为 就 都 也
 什么 怎么 多少 哪个 哪里 请问 我的 是什 是多 是哪 の は が を に で と も か す ま し た て い な る`)
 

@@ -207,13 +207,10 @@ func (r *ranking) rank() []*candidate {
 	}
 	r.spread()
 	r.share()
-	newest, span := r.times()
 	for _, c := range r.all {
 		c.score *= r.circumstance(c)
-		if age := newest.Sub(c.Time); !c.Time.IsZero() {
-			c.score *= 1 - r.recency*float64(age)/float64(span)
-		}
 	}
+	r.age()
 	ranked := slices.DeleteFunc(slices.Clone(r.all), func(c *candidate) bool {
 		return !(c.score > 0) || r.Except.Has(c.Entry) || r.NotesOnly && c.Kind != index.Note || r.Skip != nil && r.Skip(c.Entry)
 	})
@@ -250,20 +247,34 @@ func (r *ranking) count() {
 	}
 }
 
-// times returns the time of the newest candidate, and how long before it the oldest is, or a day if that is more.
-func (r *ranking) times() (newest time.Time, span time.Duration) {
+// age takes a little from old candidates. Those that hold the most of the
+// question are only as old as they are beside each other, so the newest of them loses nothing.
+func (r *ranking) age() {
+	var newest, newestExact time.Time
+	most := 0.0
 	for _, c := range r.all {
 		if c.Time.After(newest) {
 			newest = c.Time
 		}
+		if _, rarity := r.holds(c); rarity > most || rarity == most && c.Time.After(newestExact) {
+			most, newestExact = rarity, c.Time
+		}
 	}
-	span = day
+	span := day
 	for _, c := range r.all {
 		if !c.Time.IsZero() {
 			span = max(span, newest.Sub(c.Time))
 		}
 	}
-	return newest, span
+	for _, c := range r.all {
+		from := newest
+		if _, rarity := r.holds(c); rarity == most {
+			from = newestExact
+		}
+		if !c.Time.IsZero() {
+			c.score *= 1 - r.recency*float64(from.Sub(c.Time))/float64(span)
+		}
+	}
 }
 
 // circumstance is the factor for who spoke and when.

@@ -29,14 +29,19 @@ func (r *ranking) relevant(ranked []*candidate) []*candidate {
 	return ranked
 }
 
-func (r *ranking) convinces(c *candidate) bool {
-	matched, rarity := 0, 0.0
+// holds returns how many of the clues the entry itself has, and how rare they are together.
+func (r *ranking) holds(c *candidate) (matched int, rarity float64) {
 	for i, n := range c.counts {
 		if n > 0 && !r.clues[i].chatty {
 			matched++
 			rarity += r.clues[i].rarity
 		}
 	}
+	return matched, rarity
+}
+
+func (r *ranking) convinces(c *candidate) bool {
+	matched, rarity := r.holds(c)
 	rare, covers := rarity >= enoughRarity, rarity >= enoughCover*r.total
 	if c.Outside {
 		return rare && covers && matched >= 2
