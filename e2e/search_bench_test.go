@@ -18,7 +18,7 @@ func BenchmarkSearch(b *testing.B) {
 	for _, c := range []struct {
 		files, lines int
 		vectors      string
-	}{{10_000, 1, "none"}, {1000, 100, "none"}, {10_000, 100, "none"}, {1000, 100, "mock"}, {10_000, 1, "local"}, {1000, 100, "local"}} {
+	}{{10_000, 1, "none"}, {1000, 100, "none"}, {10_000, 100, "none"}, {1000, 100, "mock"}, {10_000, 1, "local"}} {
 		b.Run(fmt.Sprintf("files=%d,lines=%d,vectors=%s", c.files, c.files*c.lines, c.vectors), func(b *testing.B) {
 			h, zipf := newHome(b), newZipf()
 			// Made-up words alone are not English, and the local model would be left out.

@@ -17,14 +17,14 @@ const (
 	// What a word counts for a message when it is in one of the turns around it,
 	// in the question that it answers, in a question of its own, or in another of its pieces.
 	before2     = 0.3
-	before1     = 0.2
+	before1     = 0.15
 	after1      = 0.2
 	after2      = 0.2
 	answerShare = 0.7
 	askShare    = 0.7
 	sameMessage = 0.5
 	// shortTurn is the most words with which a turn leans fully on its neighbours.
-	shortTurn = 25
+	shortTurn = 20
 
 	// The share of its lead that a message passes to the turns next to it, to
 	// those farther off and to its own other pieces; and the share of its score
