@@ -6,7 +6,7 @@ import "net/http"
 // request starts at the configured endpoint, and may be redirected from there
 // to any https address, as hubs keep large files on other hosts.
 func (g *Gate) Download(endpoint string) *http.Client {
-	return &http.Client{Transport: redirectable{g.Trusted(endpoint).Transport, g.shared()}}
+	return &http.Client{Transport: redirectable{g.Trusted(endpoint).Transport, g.open}}
 }
 
 type redirectable struct{ first, onward http.RoundTripper }

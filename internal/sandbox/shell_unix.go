@@ -1,0 +1,14 @@
+//go:build unix
+
+package sandbox
+
+import "os/exec"
+
+// Shell returns the Args that run a script.
+func Shell(script string) []string {
+	program, err := exec.LookPath("bash")
+	if err != nil {
+		program = "/bin/sh"
+	}
+	return []string{program, "-c", script}
+}
