@@ -2,6 +2,7 @@ package weft
 
 import (
 	"example.com/weft/internal/agent"
+	"example.com/weft/internal/egress"
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/llm"
 	"example.com/weft/internal/tool"
@@ -51,6 +52,9 @@ type (
 	// Result is what the model is told of a call.
 	Result = tool.Result
 
+	// Network is how hosts are found and reached.
+	Network = egress.Network
+
 	// Model answers one request, whole or not at all.
 	Model = llm.Model
 	// ModelRequest is one step's question.
@@ -67,8 +71,9 @@ type (
 
 // The answers to an Approval, the ends of a turn, the needs of a Manifest and the roles of a Message.
 const (
-	Deny = event.Deny
-	Once = event.Once
+	Deny   = event.Deny
+	Once   = event.Once
+	Always = event.Always
 
 	Answered    = event.Answered
 	Failed      = event.Failed
@@ -78,6 +83,7 @@ const (
 	ReadFiles   = tool.ReadFiles
 	WriteFiles  = tool.WriteFiles
 	RunCommands = tool.RunCommands
+	UseNetwork  = tool.Network
 
 	RoleUser      = llm.User
 	RoleAssistant = llm.Assistant

@@ -36,7 +36,7 @@ func TestArgumentsAreCastOrRefused(t *testing.T) {
 		`read_fiel {"path": "7"}`:                                                                 "the nearest is read_file",
 		`use_tool {"name": "use_tool"}`:                                                           "name the tool",
 		`find_tools {"query": "multiply numbers"}`:                                                `calculator: Exact arithmetic`,
-		`find_tools {"query": "zzz"}`:                                                             "Other tools: memory_forget, calculator",
+		`find_tools {"query": "zzz"}`:                                                             "Other tools: weather, memory_forget, calculator",
 	} {
 		contains(t, r.ask(call), want)
 	}
@@ -118,6 +118,7 @@ func TestPathsOutsideTheWorkspace(t *testing.T) {
 		`write_file {"path": "../system.md", "content": ""}`: never,
 		`write_file {"path": "dangling", "content": "x"}`:    "does not exist",
 	} {
+		r.session = weft.Session{Space: call} // with nothing in view or to recall
 		contains(t, r.ask(call), want)
 	}
 

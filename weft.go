@@ -23,6 +23,7 @@ import (
 	"example.com/weft/internal/tool/calculator"
 	"example.com/weft/internal/tool/files"
 	"example.com/weft/internal/tool/shell"
+	"example.com/weft/internal/tool/web"
 )
 
 // Options say what to open. The zero value is the user's own Weft.
@@ -39,6 +40,8 @@ type Options struct {
 	Tools []Tool
 	// Models are more providers, by their prefix in a model's name.
 	Models map[string]Model
+	// Network replaces the system's resolver, dialer and trusted certificates.
+	Network Network
 	// Now replaces the clock.
 	Now func() time.Time
 
@@ -86,7 +89,7 @@ func wire(o Options) (_ *cli.App, err error) {
 	if app.Settings, app.Warnings, err = config.Load(app.Home, app.Secrets.Get, o.Model); err != nil {
 		return nil, err
 	}
-	settings, redact := app.Settings.Now(), app.Secrets.Redactor().Redact
+	settings, redact := app.Settings.Now(), app.Secrets.Redact
 
 	if app.Log, err = store.Open(app.Home.Store()); err != nil {
 		return nil, err
@@ -104,10 +107,14 @@ func wire(o Options) (_ *cli.App, err error) {
 		closers = append(closers, log.Close)
 	}
 
-	network := &egress.Gate{}
+	audit := func(row store.AuditRow) {
+		row.Arguments, row.Reason = redact(row.Arguments), redact(row.Reason)
+		log.Audit(row)
+	}
+	network := &egress.Gate{Network: o.Network, Audit: audit}
 	closers = append(closers, func() error { network.Close(); return nil })
 	app.Probe = func(settings *config.Settings, env func(string) string) *infer.Gate {
-		return infer.New(infer.Options{Settings: func() *config.Settings { return settings }, Env: env, Client: network.Trusted, Audit: log.Audit, Models: o.Models})
+		return infer.New(infer.Options{Settings: func() *config.Settings { return settings }, Env: env, Client: network.Trusted, Audit: audit, Models: o.Models})
 	}
 	app.Models = app.Probe(settings, app.Secrets.Get)
 
@@ -120,14 +127,14 @@ func wire(o Options) (_ *cli.App, err error) {
 	embedder, reranker := memory.Models(settings.Memory.Embeddings, app.Models, models)
 	app.Memory = memory.Open(memory.Options{
 		Dir: app.Home.Memory(), IndexDir: app.Home.Index(), Log: app.Log, Embedder: embedder, Reranker: reranker,
-		Others: []string{app.Home.System(), app.Home.Config(), workspace}, Location: settings.Location(),
+		Others: []string{app.Home.System(), app.Home.Config(), app.Home.Shell(), workspace}, Location: settings.Location(),
 	})
 	closers = append(closers, app.Memory.Close)
 
 	tools, err := tool.NewGate(tool.Options{
-		Tools:  slices.Concat([]tool.Tool{shell.Tool()}, files.Tools(), app.Memory.Tools(), []tool.Tool{calculator.Tool()}, o.Tools),
-		Policy: tool.Policy{Workspace: workspace, Home: string(app.Home), HomeWorkspace: app.Home.Workspace(), Paths: settings.Access.Paths},
-		Log:    log, Redact: redact,
+		Tools:  slices.Concat([]tool.Tool{shell.Tool()}, files.Tools(), web.Tools(app.Settings.Now, app.Secrets.Get), app.Memory.Tools(), []tool.Tool{calculator.Tool()}, o.Tools),
+		Policy: tool.Policy{Workspace: workspace, Home: app.Home, Access: func() config.Access { return app.Settings.Now().Access }},
+		Log:    log, Rules: app.Log, Network: network, Secret: app.Secrets.Get, Redact: redact, Now: o.Now,
 	})
 	if err != nil {
 		return nil, err

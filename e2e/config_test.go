@@ -76,7 +76,7 @@ func TestConfigSetKeepsCommentsAndSpelling(t *testing.T) {
 		t.Errorf("tools: %q", tools)
 	}
 	contains(t, h.fails(1, "config", "set", "temperature", "-1"), "from 0 to 2")
-	contains(t, h.fails(1, "config", "set", "modle", "a/b"), "the nearest is model")
+	contains(t, h.fails(1, "config", "set", "modell", "a/b"), "the nearest is model")
 	h.ok("config", "unset", "maxTokens")
 	lacks(t, h.read("config.json"), "200")
 }

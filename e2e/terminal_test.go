@@ -158,7 +158,7 @@ func TestTerminalStopsATurnAndKeepsWhatWasTyped(t *testing.T) {
 	contains(t, lastRequest(t, model).Last().Text, "third")
 }
 
-func TestTerminalAsksBeforeACommandRuns(t *testing.T) {
+func TestTerminalAsksBeforeAnUnconfinedCommandRuns(t *testing.T) {
 	t.Parallel()
 	model := llmtest.Chat(t, llmtest.Steps(
 		llmtest.Call("exec", `{"command":"echo no > denied"}`),
@@ -166,16 +166,18 @@ func TestTerminalAsksBeforeACommandRuns(t *testing.T) {
 		llmtest.Say("Finished."),
 	))
 	h := newHome(t).use(model)
+	h.ok("config", "set", "access.sandbox", "off")
 	p := h.openChat()
 	p.say("go")
-	contains(t, p.await("Allow this once?"), "echo no > denied")
+	contains(t, p.await("Allow this once, or always?"), "echo no > denied")
 	p.press("Enter")
 	p.until("the second question", func(shown string) bool {
 		_, after, _ := strings.Cut(shown, "echo yes > allowed")
-		return strings.Contains(after, "Allow this once?")
+		return strings.Contains(after, "Allow this once, or always?")
 	})
-	p.say("y")
+	p.say("a")
 	p.answered("Finished.")
+	contains(t, h.ok("approvals"), "exec may run in", "echo yes > allowed")
 	contains(t, h.read("workspace/allowed"), "yes")
 	if _, err := os.Stat(filepath.Join(h.dir, "workspace", "denied")); err == nil {
 		t.Error("the denied command ran")
@@ -206,9 +208,11 @@ func TestTerminalEditsLinesPastesAndHistory(t *testing.T) {
 func TestTerminalThatCannotDrawGetsPlainLines(t *testing.T) {
 	t.Parallel()
 	model := llmtest.Chat(t, llmtest.Steps(llmtest.Call("exec", `{"command":"echo $((6*7))"}`), llmtest.Say("**As written.**")))
-	p := newHome(t).use(model).openPane("env", "TERM=dumb", binary)
+	h := newHome(t).use(model)
+	h.ok("config", "set", "access.sandbox", "off")
+	p := h.openPane("env", "TERM=dumb", binary)
 	p.say("go")
-	p.await("Allow this once?")
+	p.await("Allow this once, or always?")
 	p.say("y")
 	contains(t, p.await("**As written.**"), "● exec", "42")
 	p.press("C-c")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/store"
@@ -25,6 +26,11 @@ func (t *turn) act(reply event.Reply) ([]event.ToolResult, error) {
 	results := make([]event.ToolResult, len(calls))
 	caller := t.caller()
 	caller.Marked = reply.Outside
+	caller.Vouched = func(address string) bool {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return t.history.vouched(address)
+	}
 	// All results of one step together take at most about a third of the window.
 	caller.OutputLimit = max(min(maxOutput, t.agent.Models.Window(t.settings.Model)/len(calls)), 4*tool.NoteRoom)
 	hooks := t.hooks()
@@ -83,7 +89,8 @@ func (t *turn) askOwner(ctx context.Context, approval event.Approval) (event.Ans
 		return event.Deny, errStopped
 	}
 	a := t.agent
-	approval.ID = newID(12)
+	patience := time.Duration(a.Settings.Now().Access.ApprovalSeconds) * time.Second
+	approval.ID, approval.Expires = newID(12), a.Now().Add(patience)
 	answered := make(chan event.Answer, 1)
 	a.mu.Lock()
 	a.approvals[approval.ID] = answered
@@ -96,6 +103,8 @@ func (t *turn) askOwner(ctx context.Context, approval event.Approval) (event.Ans
 	select {
 	case answer = <-answered:
 		err = nil
+	case <-time.After(patience):
+		err = errors.New("the owner did not answer in time")
 	case <-ctx.Done():
 	}
 	return answer, errors.Join(err, t.append(store.Written, event.Decision{ID: approval.ID, Answer: answer}))

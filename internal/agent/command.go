@@ -35,6 +35,8 @@ func Commands() []SlashCommand {
 		{"/conversations", "[id]", "list conversations, or go back to one", false, (*Agent).listConversations},
 		{"/memory", "[query]", "show the profile, or search the memory", true, (*Agent).showMemory},
 		{"/forget", "words", "erase those words from all of memory, after showing where they stand", false, (*Agent).forget},
+		{"/confirm", "[id]", "list what was written under the outside mark, or take one entry as your own", false, (*Agent).confirm},
+		{"/reject", "id", "remove such an entry", false, (*Agent).reject},
 		{"/undo", "[change]", "take back this conversation's last change to a note or a file", false, (*Agent).undo},
 	}
 }

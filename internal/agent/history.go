@@ -33,6 +33,7 @@ type origin struct {
 	said     string
 	input    bool
 	outside  bool
+	remote   bool
 	recalled []event.Passage
 }
 
@@ -45,6 +46,7 @@ type progress struct {
 	calls    []llm.ToolCall // still without a result
 	started  map[string]bool
 	asking   []string // approvals still without a decision
+	held     []event.Held
 }
 
 func (h *history) apply(e event.Event) {
@@ -63,7 +65,7 @@ func (h *history) apply(e event.Event) {
 	switch body := e.Body.(type) {
 	case event.Input:
 		if e.Turn == 0 {
-			h.add(userMessage("", body), origin{turn, e.Seq, body.Text, true, body.Quoted != "", nil})
+			h.add(userMessage("", body), origin{turn: turn, seq: e.Seq, said: body.Text, input: true, outside: body.Quoted != ""})
 			break
 		}
 		if h.unfinished == nil {
@@ -73,7 +75,7 @@ func (h *history) apply(e event.Event) {
 	case event.Prompt:
 		p.prompted, h.active = true, e.Time
 		outside := p.input.Quoted != "" || len(p.input.Images) > 0 || slices.ContainsFunc(body.Recalled, func(p event.Passage) bool { return p.Outside })
-		h.add(userMessage(body.Context, p.input), origin{turn, e.Seq, p.input.Text, true, outside, body.Recalled})
+		h.add(userMessage(body.Context, p.input), origin{turn: turn, seq: e.Seq, said: p.input.Text, input: true, outside: outside, recalled: body.Recalled})
 	case event.Reply:
 		p.calls, p.started, h.active = slices.Clone(body.Message.Calls), map[string]bool{}, e.Time
 		h.add(body.Message, origin{turn: turn, seq: e.Seq, outside: body.Outside})
@@ -93,7 +95,10 @@ func (h *history) apply(e event.Event) {
 	case event.ToolResult:
 		p.calls = slices.DeleteFunc(p.calls, func(call llm.ToolCall) bool { return call.ID == body.CallID })
 		message := llm.Message{Role: llm.Tool, CallID: body.CallID, Text: body.Text, Images: body.Images, Failed: body.Failed}
-		h.add(message, origin{turn: turn, seq: e.Seq, outside: body.Outside})
+		h.add(message, origin{turn: turn, seq: e.Seq, outside: body.Outside, remote: body.Remote})
+		if body.Held.ID != "" && !slices.Contains(p.held, body.Held) {
+			p.held = append(p.held, body.Held)
+		}
 	case event.Done:
 		delete(h.unfinished, e.Turn)
 	}
@@ -174,4 +179,12 @@ func (p *progress) loose() []event.Body {
 		bodies = append(bodies, event.ToolResult{CallID: call.ID, Tool: call.Name, Text: text, Failed: true})
 	}
 	return bodies
+}
+
+// withHeld has the end of a turn tell the owner of the writes that wait for them.
+func (p *progress) withHeld(done event.Done) event.Done {
+	for _, held := range p.held {
+		done.Note, done.Held = strings.TrimSpace(done.Note+"\n"+held.Note), append(done.Held, held.ID)
+	}
+	return done
 }

@@ -83,7 +83,8 @@ func bareLink(address string) string {
 	if host = strings.TrimPrefix(strings.ToLower(host), "www."); rest == "" {
 		return host
 	}
-	// Escapes are kept apart from what they stand for: the choice between them could carry data.
+	// Most escapes are kept apart from what they stand for: the choice between them could carry data.
+	rest = strings.ReplaceAll(strings.ReplaceAll(rest, "%28", "("), "%29", ")")
 	var path strings.Builder
 	for _, c := range []byte(rest) {
 		if c > unicode.MaxASCII {

@@ -71,3 +71,33 @@ func (a *Agent) undo(ctx context.Context, s *Session, change string) (string, er
 	undone, err := a.Memory.Undo(ctx, filter)
 	return "Undid:\n" + memory.DescribeChanges(undone, a.Settings.Now().Location()), err
 }
+
+func (a *Agent) confirm(ctx context.Context, s *Session, id string) (string, error) {
+	return a.settle(ctx, s, id, true)
+}
+
+func (a *Agent) reject(ctx context.Context, s *Session, id string) (string, error) {
+	return a.settle(ctx, s, id, false)
+}
+
+func (a *Agent) settle(ctx context.Context, s *Session, id string, confirm bool) (string, error) {
+	status, err := a.Status(*s)
+	switch {
+	case err != nil:
+		return "", err
+	case id == "":
+		entries, err := a.Memory.Review(ctx, status.Space)
+		var shown []string
+		for _, entry := range entries[:min(len(entries), 10)] {
+			shown = append(shown, entry.String())
+		}
+		return cmp.Or(strings.Join(shown, "\n\n"), "Nothing waits for review."), err
+	case a.Ephemeral:
+		return "", errEphemeral
+	}
+	entry, err := a.Memory.Settle(ctx, status.Space, id, confirm)
+	if !confirm {
+		return "Removed: " + entry.Text, err
+	}
+	return "Confirmed: " + entry.Text, err
+}

@@ -142,12 +142,14 @@ func (t *turn) close(number int64, done event.Done, durability store.Durability)
 	if !p.prompted {
 		bodies = append(bodies, event.Prompt{Context: t.agent.context(p.time, nil)})
 	}
-	return t.appendLocked(durability, number, append(bodies, done)...)
+	return t.appendLocked(durability, number, append(bodies, p.withHeld(done))...)
 }
 
 func (t *turn) end(reply event.Reply, done event.Done) error {
 	t.ended.Store(true)
-	return t.append(store.Synced, reply, done)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.appendLocked(store.Synced, t.number, reply, t.history.unfinished[t.number].withHeld(done))
 }
 
 func (t *turn) append(durability store.Durability, bodies ...event.Body) error {

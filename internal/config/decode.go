@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"reflect"
 	"slices"
@@ -144,6 +145,11 @@ var checks = map[string]struct {
 	"url": {`an address such as "http://127.0.0.1:8080/v1"`, func(s string) bool {
 		u, err := url.Parse(s)
 		return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+	}},
+	"host": {`a host such as "api.github.com", "*.example.com" or "127.0.0.1:9000", with no scheme or path`, func(s string) bool {
+		u, err := url.Parse("//" + s)
+		_, notAddress := netip.ParseAddr(s)
+		return notAddress == nil || err == nil && u.Host == s && u.Hostname() != "" && !strings.Contains(strings.TrimPrefix(s, "*."), "*")
 	}},
 	"zone": {`a time zone such as "Europe/Paris"`, func(s string) bool {
 		_, err := time.LoadLocation(s)

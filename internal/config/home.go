@@ -68,6 +68,9 @@ func (h Home) Memory() string { return h.join("memory") }
 // Workspace is the folder that tools work in unless another is chosen.
 func (h Home) Workspace() string { return h.join("workspace") }
 
+// Shell is the folder that gives confined commands their HOME and TMPDIR.
+func (h Home) Shell() string { return h.join("shell") }
+
 // Data is the folder of the store, the index and the locks.
 func (h Home) Data() string { return h.join("data") }
 

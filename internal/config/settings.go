@@ -23,6 +23,8 @@ type Settings struct {
 	Retry     Retry               `json:"retry"`
 	Memory    Memory              `json:"memory"`
 	Access    Access              `json:"access"`
+	Search    Search              `json:"search"`
+	Weather   Weather             `json:"weather"`
 	API       API                 `json:"api"`
 }
 
@@ -73,9 +75,33 @@ type Memory struct {
 	QuietSeconds int `json:"quietSeconds" range:"1 86400"`
 }
 
-// Access widens what tools may reach without asking.
+// Access says what tools may reach without asking.
 type Access struct {
 	Paths map[string]string `json:"paths,omitempty" oneof:"read write"`
+	// Domains are the approved hosts. With OnlyDomains, tools reach no others.
+	Domains     []string `json:"domains,omitempty" is:"host"`
+	OnlyDomains bool     `json:"onlyDomains"`
+	// ToolDomains limits a tool to some hosts.
+	ToolDomains map[string][]string `json:"toolDomains,omitempty" is:"host"`
+	// PrivateHosts may have private addresses.
+	PrivateHosts []string `json:"privateHosts,omitempty" is:"host"`
+	// Secrets binds each secret that commands may use to the hosts that get it.
+	Secrets map[string][]string `json:"secrets,omitempty" is:"host"`
+	// Sandbox off has each command ask, and then run unconfined.
+	Sandbox string `json:"sandbox" oneof:"on off"`
+	// ApprovalSeconds is how long a question waits for its answer.
+	ApprovalSeconds int `json:"approvalSeconds" range:"1 86400"`
+}
+
+// Search chooses the service behind web_search.
+type Search struct {
+	Provider string `json:"provider" oneof:"duckduckgo brave tavily searxng"`
+	BaseURL  string `json:"baseUrl,omitempty" is:"url"`
+}
+
+// Weather may name the owner's own Open-Meteo.
+type Weather struct {
+	BaseURL string `json:"baseUrl,omitempty" is:"url"`
 }
 
 // API says where the server listens.
@@ -91,6 +117,8 @@ const DefaultAgent = "weft"
 func Defaults() *Settings {
 	return &Settings{
 		Agent:  Agent{MaxSteps: 50},
+		Access: Access{Sandbox: "on", ApprovalSeconds: 600},
+		Search: Search{Provider: "duckduckgo"},
 		API:    API{Host: "127.0.0.1", Port: 8900},
 		Retry:  Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
 		Memory: Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true, QuietSeconds: 600, Embeddings: "local"},

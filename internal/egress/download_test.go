@@ -19,7 +19,7 @@ func TestDownloadLeavesItsEndpointOnlyByRedirectToHTTPS(t *testing.T) {
 	defer hub.Close()
 	var gate Gate
 	defer gate.Close()
-	gate.shared().TLSClientConfig = secure.Client().Transport.(*http.Transport).TLSClientConfig
+	gate.ready().open.TLSClientConfig = secure.Client().Transport.(*http.Transport).TLSClientConfig
 	for address, allowed := range map[string]bool{
 		hub.URL + "?to=/file":         true,
 		hub.URL + "?to=" + secure.URL: true,

@@ -37,11 +37,11 @@ type Request struct {
 
 // The limits on a tool's requests, and on its children's.
 const (
-	MaxBody          = 16 << 20
-	requestTime      = 30 * time.Second
-	maxRedirects     = 5
-	toolsAMinute     = 60
-	childrenAMinute  = 1200
+	MaxBody         = 16 << 20
+	requestTime     = 30 * time.Second
+	maxRedirects    = 5
+	toolsAMinute    = 60
+	childrenAMinute = 1200
 )
 
 // Client returns a client that reaches what the pass permits, within the limits.

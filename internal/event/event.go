@@ -122,6 +122,10 @@ type Approval struct {
 	// Plan is exactly what would be done, and Reason why it needs a yes.
 	Plan   string `json:"plan"`
 	Reason string `json:"reason"`
+	// Always is the rule that the answer Always would save. Without one, that answer is not offered.
+	Always string `json:"always,omitempty"`
+	// Expires is when no answer becomes a no.
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 // Answer is the owner's response to an Approval.
@@ -129,8 +133,9 @@ type Answer string
 
 // The possible answers.
 const (
-	Deny Answer = "deny"
-	Once Answer = "once"
+	Deny   Answer = "deny"
+	Once   Answer = "once"
+	Always Answer = "always"
 )
 
 // Decision settles an Approval.
@@ -157,6 +162,17 @@ type ToolResult struct {
 	Images  []llm.Image `json:"images,omitempty"`
 	Failed  bool        `json:"failed,omitempty"`
 	Outside bool        `json:"outside,omitempty"`
+	// Remote says that the text is a server's reply, whose links may be followed.
+	Remote bool `json:"remote,omitempty"`
+	// Held is set if what the call wrote waits for the owner.
+	Held Held `json:"held,omitzero"`
+}
+
+// Held is a write that takes effect once the owner sends "/confirm ID".
+type Held struct {
+	ID string `json:"id"`
+	// Note tells the owner exactly what that would do.
+	Note string `json:"note"`
 }
 
 // Status is how a turn ended.
@@ -176,6 +192,8 @@ type Done struct {
 	// Note tells the user why the turn ended as it did and what to do next.
 	// An Answered turn may have one too.
 	Note string `json:"note,omitempty"`
+	// Held lists the IDs of the writes that Note asks the owner to confirm.
+	Held []string `json:"held,omitempty"`
 }
 
 // Delta is the next piece of the Reply being written. The Reply that follows

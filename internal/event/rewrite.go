@@ -41,14 +41,14 @@ func Rewrite(body Body, edit func(string) string) Body {
 		}
 		return b
 	case Approval:
-		each(&b.Plan)
+		each(&b.Plan, &b.Reason, &b.Always)
 		return b
 	case ToolStart:
 		each(&b.Summary)
 		b.Arguments = RewriteJSON(b.Arguments, edit)
 		return b
 	case ToolResult:
-		each(&b.Text)
+		each(&b.Text, &b.Held.Note)
 		return b
 	case Done:
 		each(&b.Note)

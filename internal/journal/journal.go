@@ -68,6 +68,14 @@ func (f File) edit(origin store.Origin, edit func(string) (string, error)) (int6
 	if err := disk.Swap(f.Root, f.Name, old, content, perm); err != nil {
 		return 0, errors.Join(err, f.Log.WithdrawChange(&change, old))
 	}
+	if f.Note && origin.Cause != store.ByTool { // a tool's call has its own row
+		f.Log.Audit(store.AuditRow{
+			Time: change.Time, Conversation: origin.Conversation, Action: store.ActionMemory, Name: string(origin.Cause), Outcome: store.OutcomeSuccess,
+			Arguments: store.AuditArguments(struct {
+				Change int64 `json:"change"`
+			}{change.ID}),
+		})
+	}
 	return change.ID, nil
 }
 

@@ -255,13 +255,6 @@ func (d *desk) knows(ctx context.Context, f fact) (bool, error) {
 	}), err
 }
 
-// negated tells "eats fish" from "does not eat fish", whose terms are the same.
-func negated(s string) bool {
-	return slices.ContainsFunc(strings.Fields(strings.ToLower(s)), func(word string) bool {
-		return word == "not" || word == "no" || word == "never" || strings.HasSuffix(word, "n't") || strings.HasSuffix(word, "n’t")
-	})
-}
-
 // retire moves old to the superseded facts, if it still stands where it did.
 // The copy is made first, so that a crash cannot lose it.
 func (d *desk) retire(old, newer fact) error {

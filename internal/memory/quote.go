@@ -8,7 +8,7 @@ import (
 
 // quotes reports whether content says nothing but what a person said: a
 // stretch of one of their sentences, from their own point of view or about
-// "the user". A stretch that leaves out the sentence's negation is no quote.
+// "the user". A stretch that leaves out a negation or a condition is no quote.
 func quotes(content, said string) bool {
 	quote := gist(content)
 	if quote == "" {
@@ -16,7 +16,7 @@ func quotes(content, said string) bool {
 	}
 	sentences := strings.NewReplacer(". ", "\n", "? ", "\n", "! ", "\n", "。", "\n").Replace(said)
 	for _, sentence := range append(strings.Split(sentences, "\n"), said) {
-		if before, after, found := strings.Cut(gist(sentence), quote); found && !negated(before) && !slices.ContainsFunc(strings.Fields(after), conditional) {
+		if before, after, found := strings.Cut(gist(sentence), quote); found && !negated(before) && !slices.ContainsFunc(strings.Fields(before+after), conditional) {
 			return true
 		}
 	}
@@ -44,12 +44,14 @@ func gist(s string) string {
 	return words.String()
 }
 
-func negated(before string) bool {
-	return slices.ContainsFunc(strings.Fields(before), func(word string) bool {
-		return strings.HasSuffix(word, "n't") || conditional(word) ||
-			slices.Contains(strings.Fields("not no never dont cannot stop avoid without nicht kein keine nie pa ne jamai nunca não non 不 别 没 勿"), word)
+// negated tells "eats fish" from "does not eat fish", whose terms are the same.
+func negated(s string) bool {
+	return slices.ContainsFunc(strings.Fields(gist(s)), func(word string) bool {
+		return strings.HasSuffix(word, "n't") || slices.Contains(negations, word)
 	})
 }
+
+var negations = []string{"not", "no", "never", "dont", "cannot", "stop", "avoid", "without", "nicht", "kein", "keine", "nie", "ne", "nunca", "não", "non", "不", "别", "没", "勿"}
 
 func conditional(word string) bool {
 	return slices.Contains([]string{"if", "unles", "only", "except", "until"}, word)

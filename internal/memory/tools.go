@@ -3,7 +3,9 @@ package memory
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/memory/index"
@@ -82,15 +84,47 @@ type writeArgs struct {
 
 func (m *Memory) planWrite(caller tool.Caller, a writeArgs) (tool.Plan, error) {
 	return tool.Plan{Summary: a.Target + ": " + a.Content, Run: func(ctx context.Context, _ tool.Grant) (tool.Result, error) {
-		name, err := m.Write(ctx, Change{
-			Space: caller.Space, Target: a.Target, Content: a.Content, Old: a.Replaces,
+		change := Change{
+			Space: caller.Space, Target: a.Target, Content: a.Content, Old: a.Replaces, Outside: caller.Marked && !m.onlyQuotes(caller, a),
 			Origin: store.Origin{Cause: store.ByTool, Conversation: caller.Conversation, Turn: caller.Turn},
-		})
+		}
+		if change.Outside && isProfile(a.Target) {
+			return m.holdWrite(ctx, caller, change)
+		}
+		name, err := m.Write(ctx, change)
 		if err != nil {
 			return tool.Result{}, err
 		}
 		return tool.Result{Text: "Saved in " + name + "."}, nil
 	}}, nil
+}
+
+// onlyQuotes reports whether a write adds the person's own words, and no name of the model's making.
+func (m *Memory) onlyQuotes(caller tool.Caller, a writeArgs) bool {
+	if a.Replaces != "" || !quotes(a.Content, caller.Said) {
+		return false
+	}
+	if isProfile(a.Target) || strings.EqualFold(a.Target, Daily) || quotes(noteName(a.Target), caller.Said) {
+		return true
+	}
+	existing, err := m.Get(caller.Space, a.Target, 0, 0)
+	return err == nil && !existing.Outside
+}
+
+func (m *Memory) holdWrite(ctx context.Context, caller tool.Caller, change Change) (tool.Result, error) {
+	held, err := m.hold(ctx, change)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	result := tool.Result{Text: "Not in MEMORY.md yet: outside text is in view, so the owner has to confirm it. Say so."}
+	if caller.From.IsOwner() {
+		note := fmt.Sprintf("Held for your yes, as it was written after reading outside text. /confirm %s puts this in MEMORY.md: %q", held.ID, held.Text)
+		if held.Replaces != "" {
+			note += fmt.Sprintf(", in place of %q", held.Replaces)
+		}
+		result.Held = event.Held{ID: held.ID, Note: note}
+	}
+	return result, nil
 }
 
 type forgetArgs struct {

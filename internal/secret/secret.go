@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode"
 
 	"github.com/joho/godotenv"
@@ -21,17 +22,33 @@ import (
 // Env is the process's environment laid over the home's .env. What .env holds
 // never enters the process's own environment, so no child can inherit it.
 type Env struct {
-	file map[string]string
+	home config.Home
+	now  atomic.Pointer[edition]
+}
+
+// An edition is .env as it was last read.
+type edition struct {
+	file     map[string]string
+	replacer *strings.Replacer
 }
 
 // Load reads the home's .env, which may be missing.
 func Load(home config.Home) (*Env, error) {
-	data, err := os.ReadFile(home.Env())
+	e := &Env{home: home}
+	return e, e.Reload()
+}
+
+// Reload reads .env again. If it is broken, the secrets stay as they were.
+func (e *Env) Reload() error {
+	data, err := os.ReadFile(e.home.Env())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return err
 	}
-	values, err := parse(home, text.Decode(data))
-	return &Env{file: values}, err
+	values, err := parse(e.home, text.Decode(data))
+	if err == nil {
+		e.now.Store(&edition{values, known(values)})
+	}
+	return err
 }
 
 // Get returns a variable from the environment, else from .env.
@@ -39,11 +56,11 @@ func (e *Env) Get(name string) string {
 	if value := os.Getenv(name); value != "" {
 		return value
 	}
-	return e.file[name]
+	return e.now.Load().file[name]
 }
 
 // Names lists the variables in .env.
-func (e *Env) Names() []string { return slices.Sorted(maps.Keys(e.file)) }
+func (e *Env) Names() []string { return slices.Sorted(maps.Keys(e.now.Load().file)) }
 
 // parse names the line of a fault itself, as the library's errors quote the
 // secrets around it.

@@ -18,7 +18,7 @@ func TestAnySecretReadsBackTheSameOrIsRefused(t *testing.T) {
 		setErr := Set(home, "TRIED", value)
 		env, err := Load(home)
 		if err != nil || env.Get("NEIGHBOUR") != "007" || setErr == nil && env.Get("TRIED") != value {
-			t.Fatalf("read back %q, %v", env.file, err)
+			t.Fatalf("read back %q, %v", env.Get("TRIED"), err)
 		}
 	})
 	for _, usual := range []string{"sk-abc_123", "pa$$word#1", "it's", "-----BEGIN KEY-----\nabc\n-----END KEY-----"} {

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"encoding/json"
 	"log/slog"
+	"strings"
 	"time"
 )
 
@@ -43,7 +45,19 @@ type AuditRow struct {
 	Duration time.Duration
 }
 
+// AuditArguments spells a struct of plain fields as a row's Arguments.
+func AuditArguments(fields any) string {
+	var data strings.Builder
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(fields) // plain fields never fail
+	return strings.TrimSpace(data.String())
+}
+
 const auditDelay = 250 * time.Millisecond
+
+// The audit log keeps its latest rows, and is trimmed each time that trimEvery have been added.
+const keptAudit, trimEvery = 500_000, 1000
 
 // Audit records an action without waiting. The row joins the next commit, or
 // gets its own a moment later. A failure is logged and stops nothing.
@@ -80,9 +94,12 @@ func (s *Store) flushAudit() {
 
 func (s *Store) writeAudit(t *tx) {
 	for _, row := range s.takeAudits() {
-		_, err := t.exec(`INSERT INTO audit_log (timestamp, session_id, action_type, tool_name, args_json, result, blocked_reason, token_cost, duration_ms)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`, row.Time.UnixMilli(), row.Conversation, string(row.Action), row.Name, row.Arguments,
+		id, err := t.number(`INSERT INTO audit_log (timestamp, session_id, action_type, tool_name, args_json, result, blocked_reason, token_cost, duration_ms)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id`, row.Time.UnixMilli(), row.Conversation, string(row.Action), row.Name, row.Arguments,
 			string(row.Outcome), row.Reason, row.Tokens, row.Duration.Milliseconds())
+		if err == nil && id%trimEvery == 0 {
+			_, err = t.exec("DELETE FROM audit_log WHERE id <= ?", id-keptAudit)
+		}
 		if err != nil {
 			slog.Error("an audit row was lost", "action", row.Action, "name", row.Name, "error", err)
 		}

@@ -15,6 +15,7 @@ const (
 	ByDistilling Cause = "distilling"
 	ByCommand    Cause = "command"
 	ByHand       Cause = "hand"
+	ByReview     Cause = "review"
 	ByUndo       Cause = "undo"
 )
 
@@ -57,7 +58,7 @@ func (s *Store) RecordChange(c *Change, content string) error {
 			return err
 		}
 		if c.Note {
-			return t.snapshot(c.Space, c.Path, content, c.Cause == ByHand || c.Cause == ByUndo)
+			return t.snapshot(c.Space, c.Path, content, c.Cause == ByHand || c.Cause == ByReview || c.Cause == ByUndo)
 		}
 		_, err = t.exec(`DELETE FROM changes WHERE NOT note AND space = ?1
 			AND id <= (SELECT id FROM changes WHERE NOT note AND space = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)`, c.Space, keptFileChanges)

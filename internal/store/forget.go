@@ -85,6 +85,7 @@ func (r *rewrite) plan(each eachRow) error {
 		r.column(each, "outputs", "text", "conversation IN (SELECT num FROM conversations WHERE space = ?)", r.edit),
 		r.column(each, "audit_log", "args_json", "args_json != '' AND session_id NOT IN ("+elsewhere+")", arguments),
 		r.column(each, "audit_log", "blocked_reason", "blocked_reason != '' AND session_id NOT IN ("+elsewhere+")", r.edit),
+		r.column(each, "approvals", "rule", "? = 'owner'", r.edit),
 		r.column(each, "changes", "removed", "space = ?", r.edit),
 		r.column(each, "changes", "added", "space = ?", r.edit),
 		r.column(each, "changes", "path", "space = ?", r.edit),

@@ -8,8 +8,11 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"example.com/weft/internal/config"
+	"example.com/weft/internal/egress"
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/llm"
 	"example.com/weft/internal/store"
@@ -21,8 +24,14 @@ type Options struct {
 	Tools  []Tool
 	Policy Policy
 	// Log takes the audit rows, and the whole of each result that is cut.
-	Log    *store.Store
+	Log *store.Store
+	// Rules keeps the standing approvals. It is Log, unless that is thrown away.
+	Rules   *store.Store
+	Network *egress.Gate
+	// Secret returns a secret's value for the broker.
+	Secret func(name string) string
 	Redact func(string) string
+	Now    func() time.Time
 }
 
 // A Gate runs tool calls. It is safe for concurrent use.
@@ -83,9 +92,9 @@ func (g *Gate) Run(ctx context.Context, caller Caller, call llm.ToolCall, hooks 
 		row.Arguments = ""
 	}
 	switch {
-	case errors.As(err, &refusal{}):
+	case errors.As(err, &refusal{}) || errors.As(err, &egress.Refusal{}):
 		row.Action, row.Outcome, row.Reason = store.ActionBlocked, store.OutcomeBlocked, g.Redact(err.Error())
-		result = Result{Text: "Not run: " + err.Error(), Failed: true}
+		result = Result{Text: "Not run: " + err.Error(), Failed: true, Outside: result.Outside}
 	case err != nil:
 		row.Outcome, row.Reason = store.OutcomeError, text.Head(g.Redact(err.Error()), 1024)
 		result.Text, result.Failed = strings.TrimSpace(result.Text+"\nError: "+err.Error()), true
@@ -95,18 +104,38 @@ func (g *Gate) Run(ctx context.Context, caller Caller, call llm.ToolCall, hooks 
 	g.Log.Audit(row)
 	return event.ToolResult{
 		CallID: call.ID, Tool: call.Name, Images: result.Images, Failed: result.Failed, Outside: result.Outside,
+		Remote: result.Remote && !result.Failed, Held: result.Held,
 		Text: g.cut(caller, g.Redact(strings.ToValidUTF8(result.Text, "\uFFFD"))),
 	}
 }
 
-func (g *Gate) run(ctx context.Context, caller Caller, call llm.ToolCall, hooks Hooks) (result Result, err error) {
+// A call is a plan on its way through the gate.
+type call struct {
+	*Gate
+	Caller
+	id     string
+	tool   Tool
+	plan   Plan
+	hooks  Hooks
+	access config.Access
+
+	// What deciding found: where the path leads, whether the command is
+	// confined, and whether the URL may carry what the model has seen.
+	path               place
+	confined, composed bool
+
+	asking  sync.Mutex
+	answers map[event.Approval]error
+}
+
+func (g *Gate) run(ctx context.Context, caller Caller, asked llm.ToolCall, hooks Hooks) (result Result, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			slog.Error("a tool panicked", "tool", call.Name, "cause", cause, "stack", string(debug.Stack()))
+			slog.Error("a tool panicked", "tool", asked.Name, "cause", cause, "stack", string(debug.Stack()))
 			err = fmt.Errorf("the tool crashed: %v", cause)
 		}
 	}()
-	t, err := g.lookup(caller, call.Name)
+	t, err := g.lookup(caller, asked.Name)
 	if err != nil {
 		return Result{}, err
 	}
@@ -114,7 +143,7 @@ func (g *Gate) run(ctx context.Context, caller Caller, call llm.ToolCall, hooks 
 	if err != nil {
 		return Result{}, err
 	}
-	arguments, err := schema.check(call.Arguments)
+	arguments, err := schema.check(asked.Arguments)
 	if err != nil {
 		return Result{}, err
 	}
@@ -122,14 +151,11 @@ func (g *Gate) run(ctx context.Context, caller Caller, call llm.ToolCall, hooks 
 	if err != nil {
 		return Result{}, err
 	}
-	verdict, err := g.Policy.decide(t.Manifest, caller, plan)
-	if err != nil {
+	c := &call{Gate: g, Caller: caller, id: asked.ID, tool: t, plan: plan, hooks: hooks, access: g.Policy.Access(), answers: map[event.Approval]error{}}
+	if err := c.decide(ctx); err != nil {
 		return Result{}, err
 	}
-	if err := approve(ctx, hooks, call, verdict); err != nil {
-		return Result{}, err
-	}
-	grant, release, err := g.grant(caller, plan, verdict)
+	grant, release, err := c.grant()
 	if err != nil {
 		return Result{}, err
 	}
@@ -137,30 +163,13 @@ func (g *Gate) run(ctx context.Context, caller Caller, call llm.ToolCall, hooks 
 	if ctx.Err() != nil {
 		return Result{}, refuse("the turn was stopped")
 	}
-	start := event.ToolStart{CallID: call.ID, Tool: t.Name, Arguments: string(arguments), Summary: text.Line(plan.Summary, 200)}
+	start := event.ToolStart{CallID: c.id, Tool: t.Name, Arguments: g.Redact(string(arguments)), Summary: text.Line(g.Redact(plan.Summary), 200)}
 	if err := hooks.Start(start, !t.ReadOnly); err != nil {
 		return Result{}, refusal{err}
 	}
 	result, err = plan.Run(ctx, grant)
 	result.Outside = result.Outside || t.Outside
 	return result, err
-}
-
-func approve(ctx context.Context, hooks Hooks, call llm.ToolCall, v verdict) error {
-	if v.ask == "" {
-		return nil
-	}
-	if hooks.Ask == nil {
-		return refuse("this needs the owner's approval (%s), and there is no terminal to ask on. Tell them so", v.ask)
-	}
-	answer, err := hooks.Ask(ctx, event.Approval{CallID: call.ID, Tool: call.Name, Plan: v.plan, Reason: v.ask})
-	if err != nil {
-		return refusal{err}
-	}
-	if answer != event.Once {
-		return refuse("the owner said no. Do not try another way; ask them what they want")
-	}
-	return nil
 }
 
 func (g *Gate) lookup(caller Caller, name string) (Tool, error) {

@@ -103,8 +103,5 @@ func (c *call) confinement() *sandbox.Rules {
 	if _, err := c.Policy.locate("."); err == nil {
 		write = append(write, c.Policy.Workspace)
 	}
-	if c.Policy.Workspace != c.Policy.Home.Workspace() && c.Policy.holdsHomeWorkspace() {
-		write = append(write, c.Policy.Home.Workspace())
-	}
 	return &sandbox.Rules{Read: read, Write: write, Hidden: c.Policy.hidden(), Private: c.Policy.Home.Shell()}
 }

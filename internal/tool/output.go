@@ -33,6 +33,21 @@ func (g *Gate) cut(caller Caller, result string) string {
 	return head + "\n[" + note + "]\n" + tail
 }
 
+// Page returns as much of whole from a byte offset as fits a caller's
+// OutputLimit. If more follows, it ends in what more says of the next offset.
+func Page(whole string, offset, limit int, more func(next int) string) string {
+	rest := text.Tail(whole, max(len(whole)-max(offset, 0), 0))
+	page := text.Head(rest, limit-NoteRoom)
+	if len(page) == len(rest) {
+		return page
+	}
+	// A link or a word that is cut in two is of no use in either part.
+	if end := strings.LastIndexAny(page, " \n"); end > len(page)/2 {
+		page = page[:end+1]
+	}
+	return page + "\n[" + more(len(whole)-len(rest)+len(page)) + "]"
+}
+
 func readOn(id int64, offset int) string {
 	return fmt.Sprintf(`read on with %s {"name":%q,"arguments":{"id":%d,"offset":%d}}`, useName, outputName, id, offset)
 }
@@ -49,12 +64,7 @@ func (g *Gate) readOutput() Tool {
 			if err != nil {
 				return Result{}, fmt.Errorf("output %d: %w", a.ID, err)
 			}
-			rest := text.Tail(whole, len(whole)-max(a.Offset, 0))
-			page := text.Head(rest, caller.OutputLimit-NoteRoom)
-			if len(page) < len(rest) {
-				page += "\n[" + readOn(a.ID, len(whole)-len(rest)+len(page)) + "]"
-			}
-			return Result{Text: page}, nil
+			return Result{Text: Page(whole, a.Offset, caller.OutputLimit, func(next int) string { return readOn(a.ID, next) })}, nil
 		}}, nil
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"example.com/weft/internal/config"
+	"example.com/weft/internal/disk"
 )
 
 // A place is a path with its links followed: a name below the deepest folder
@@ -33,7 +34,7 @@ func (p Policy) locate(path string) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
-	if at.within(p.Home) && !at.within(p.HomeWorkspace) {
+	if at.within(p.hidden()...) && !at.within(p.Home.Workspace()) {
 		return place{}, refuse("Weft's own settings, secrets and memory are not open to this tool")
 	}
 	return at, nil
@@ -72,22 +73,45 @@ func resolve(path string) (place, error) {
 	return at, nil
 }
 
-func (p place) within(folder string) bool {
-	info, err := os.Stat(folder)
-	return err == nil && slices.ContainsFunc(p.lineage, func(above fs.FileInfo) bool { return os.SameFile(above, info) })
+// within reports whether the place is in any of the folders.
+func (p place) within(folders ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		info, err := os.Stat(folder)
+		return err == nil && slices.ContainsFunc(p.lineage, func(above fs.FileInfo) bool { return os.SameFile(above, info) })
+	})
 }
 
-// permits reports whether the place may be used without asking.
-func (p Policy) permits(at place, write bool) bool {
-	if at.within(p.Workspace) {
-		return true
-	}
-	for folder, mode := range p.Paths {
-		if folder, err := config.ExpandPath(folder); err == nil && (mode == "write" || !write) && at.within(folder) {
-			return true
+// hidden lists the home, and where the links in it lead: people keep a .env or a system.md among their dotfiles.
+func (p Policy) hidden() []string {
+	paths := []string{string(p.Home)}
+	entries, _ := os.ReadDir(paths[0]) // a home that cannot be read has no links to follow
+	for _, entry := range entries {
+		if path := filepath.Join(paths[0], entry.Name()); entry.Type()&fs.ModeSymlink != 0 && path != p.Home.Workspace() {
+			paths = append(paths, path)
 		}
 	}
-	return false
+	return paths
+}
+
+// folders lists access.paths by mode. It leaves out a path that lies in a
+// writable one, where a command could have swapped it for a link to anywhere.
+func (p Policy) folders() (read, write []string) {
+	for folder, mode := range p.Access().Paths {
+		folder, err := config.ExpandPath(folder)
+		if err == nil {
+			_, err = p.locate(folder)
+		}
+		if err == nil && mode == "write" {
+			write = append(write, folder)
+		} else if err == nil {
+			read = append(read, folder)
+		}
+	}
+	writable := append([]string{p.Workspace}, write...)
+	nested := func(folder string) bool {
+		return folder != filepath.Dir(folder) && disk.WithinAny(filepath.Dir(folder), writable)
+	}
+	return slices.DeleteFunc(read, nested), slices.DeleteFunc(write, nested)
 }
 
 // open opens the place's folder, and makes sure that it is still the one that was judged.

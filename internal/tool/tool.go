@@ -9,12 +9,14 @@ package tool
 import (
 	"context"
 	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
 	"os"
 	"sync"
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/llm"
-	"example.com/weft/internal/sandbox"
 )
 
 // A Manifest says what a tool is and what it may do.
@@ -45,6 +47,7 @@ const (
 	RunCommands
 	// WriteMemory marks a tool that changes the caller's memory space.
 	WriteMemory
+	Network
 )
 
 // A Caller is the turn on whose behalf a tool runs. The runtime fills it in, never the model.
@@ -58,6 +61,8 @@ type Caller struct {
 	From  event.Principal
 	// Marked says that the model has outside text in view.
 	Marked bool
+	// Vouched reports whether an address came whole from a person or a remote reply.
+	Vouched func(address string) bool
 	// Ephemeral says that nothing of this conversation may be remembered.
 	Ephemeral bool
 	// Tools lists the only tools that the agent may use. Nil means all.
@@ -76,6 +81,15 @@ type Plan struct {
 	Write bool
 	// Command is a shell script to run.
 	Command string
+	// URL is an address that the model chose. Hosts are the tool's own, and
+	// Endpoint is an address that the owner configured for it.
+	URL      *url.URL
+	Hosts    []string
+	Endpoint string
+	// Exit, if set, says how the call reaches beyond the workspace and the
+	// conversation. Under the outside mark that needs the owner's yes. Always
+	// is what they may then allow for good, such as "message Ana".
+	Exit, Always string
 	// Confirm, if set, is why the owner must always say yes first, and Detail
 	// what they are shown.
 	Confirm string
@@ -92,8 +106,10 @@ type Grant struct {
 	// Save gives a Path that is to be written new content, atomically and so
 	// that the owner can undo it. Edit gets the file's content, or "".
 	Save func(edit func(old string) (string, error)) error
-	// Launcher runs the plan's Command.
-	Launcher *sandbox.Launcher
+	// Launch runs the plan's Command, with no input, and returns its exit code.
+	Launch func(ctx context.Context, output io.Writer) (int, error)
+	// Client reaches the plan's URL, Hosts or Endpoint.
+	Client *http.Client
 }
 
 // A Result is what the model is told.
@@ -104,6 +120,9 @@ type Result struct {
 	Failed bool
 	// Outside marks this result as outside text, whatever the manifest says.
 	Outside bool
+	// Remote and Held are as in an event.ToolResult.
+	Remote bool
+	Held   event.Held
 }
 
 // A Tool is made by New.

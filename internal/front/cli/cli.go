@@ -91,7 +91,8 @@ func (c *cli) root() *cobra.Command {
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.AddCommand(c.setupCommand(), c.configCommand(), c.secretCommand(), c.conversationsCommand(),
-		c.memoryCommand(), c.undoCommand(), c.importCommand(), c.serveCommand())
+		c.memoryCommand(), c.undoCommand(), c.importCommand(), c.serveCommand(),
+		c.approvalsCommand(), c.auditCommand(), c.doctorCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { _, err := fmt.Println("weft version", root.Version); return err },

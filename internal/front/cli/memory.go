@@ -45,7 +45,7 @@ func (c *cli) memoryCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "memory", Short: "Search, read, write and forget what Weft remembers"}
 	f.addTo(cmd)
 	cmd.AddCommand(
-		c.memorySearch(f), c.memoryEval(f), c.memoryAdd(f), c.memoryGet(f), c.memoryHistory(f), c.memoryForget(f), c.memoryIngest(f),
+		c.memorySearch(f), c.memoryEval(f), c.memoryAdd(f), c.memoryGet(f), c.memoryHistory(f), c.memoryForget(f), c.memoryReview(f), c.memoryIngest(f),
 		&cobra.Command{Use: "links NOTE", Short: "Show a note's links, backlinks and stubs", Args: cobra.ExactArgs(1), RunE: c.run(f.links)},
 		&cobra.Command{Use: "why QUERY", Short: "Show where a fact came from, and what it replaced", Args: cobra.MinimumNArgs(1), RunE: c.run(f.why)},
 		&cobra.Command{

@@ -87,10 +87,10 @@ func Print(s string) error {
 }
 
 func (o *Options) ask(approval event.Approval) {
-	fmt.Fprintf(os.Stderr, "%s\n%s ", plain(approval), render.Question)
+	fmt.Fprintf(os.Stderr, "%s\n%s ", plain(approval), render.Question(approval))
 	typed, _ := stdin().ReadString('\n') // no answer is a no
 	// This fails only for a question that a stop has just withdrawn.
-	_ = o.Agent.Decide(o.Session.From, approval.ID, render.Answer(typed))
+	_ = o.Agent.Decide(o.Session.From, approval.ID, render.Answer(approval, typed))
 }
 
 var stdin = sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(os.Stdin) })

@@ -15,16 +15,17 @@ import (
 type args struct {
 	Command string `json:"command"`
 	Timeout int    `json:"timeout,omitempty" jsonschema:"seconds, default 60" range:"1 600"`
+	Writes  string `json:"writes,omitempty" jsonschema:"a folder outside the workspace to change"`
 }
 
 // Tool returns exec.
 func Tool() tool.Tool {
-	manifest := tool.Manifest{Name: "exec", Description: "Run a shell command in the workspace.", Needs: tool.RunCommands, Outside: true}
+	manifest := tool.Manifest{Name: "exec", Description: "Run a shell command in the workspace. Use $TMPDIR, not /tmp.", Needs: tool.RunCommands | tool.WriteFiles, Outside: true}
 	return tool.New(manifest, func(_ tool.Caller, a args) (tool.Plan, error) {
 		if strings.TrimSpace(a.Command) == "" {
 			return tool.Plan{}, errors.New("the command is empty")
 		}
-		return tool.Plan{Summary: a.Command, Command: a.Command, Run: a.run}, nil
+		return tool.Plan{Summary: a.Command, Command: a.Command, Path: a.Writes, Write: a.Writes != "", Run: a.run}, nil
 	})
 }
 
@@ -33,10 +34,13 @@ func (a args) run(ctx context.Context, grant tool.Grant) (tool.Result, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(seconds)*time.Second, fmt.Errorf("killed after %d s", seconds))
 	defer cancel()
 	var output capture
-	code, err := grant.Launcher.Run(ctx, a.Command, &output)
+	code, err := grant.Launch(ctx, &output)
 	result := tool.Result{Text: output.String(), Failed: code != 0}
 	if code != 0 {
 		result.Text = strings.TrimSpace(fmt.Sprintf("%s\nExit code %d", strings.TrimRight(result.Text, "\n"), code))
+	}
+	if code != 0 && strings.Contains(strings.ToLower(result.Text), "permission denied") {
+		result.Text += "\n[In the sandbox only the workspace, $HOME and $TMPDIR are open. To use another folder, name it in writes.]"
 	}
 	return result, err
 }

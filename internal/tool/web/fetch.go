@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/html/charset"
 	"golang.org/x/net/idna"
 
+	"example.com/weft/internal/config"
 	"example.com/weft/internal/document"
 	"example.com/weft/internal/egress"
 	"example.com/weft/internal/llm"
@@ -25,13 +26,17 @@ import (
 	"example.com/weft/internal/tool"
 )
 
+// Tools returns the web tools. Env gives the keys of search services.
+func Tools(settings func() *config.Settings, env func(string) string) []tool.Tool {
+	return []tool.Tool{fetchTool(), searchTool(settings, env), weatherTool(settings)}
+}
+
 type fetchArgs struct {
 	URL    string `json:"url"`
 	Offset int    `json:"offset,omitempty"`
 }
 
-// Fetch returns web_fetch.
-func Fetch() tool.Tool {
+func fetchTool() tool.Tool {
 	manifest := tool.Manifest{Name: "web_fetch", Description: "Read a web page, PDF or JSON.", Needs: tool.Network, ReadOnly: true, Guests: true, Outside: true}
 	return tool.New(manifest, func(caller tool.Caller, a fetchArgs) (tool.Plan, error) {
 		address, err := parseAddress(a.URL)
@@ -57,6 +62,7 @@ func parseAddress(written string) (*url.URL, error) {
 	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, errors.New("the url must be an http or https address")
 	}
+	address.Host = strings.ToLower(address.Host)
 	if host, err := idna.Lookup.ToASCII(address.Hostname()); err == nil {
 		address.Host = strings.Replace(address.Host, address.Hostname(), host, 1)
 	}

@@ -43,14 +43,13 @@ var engines = map[string]struct {
 
 const maxHits, maxQuery = 8, 400
 
-// Search returns web_search.
-func Search(settings func() config.Search, env func(string) string) tool.Tool {
+func searchTool(settings func() *config.Settings, env func(string) string) tool.Tool {
 	type args struct {
 		Query string `json:"query"`
 	}
 	manifest := tool.Manifest{Name: "web_search", Description: "Search the web.", Needs: tool.Network, ReadOnly: true, Guests: true, Outside: true}
 	return tool.New(manifest, func(_ tool.Caller, a args) (tool.Plan, error) {
-		chosen := settings()
+		chosen := settings().Search
 		engine := engines[chosen.Provider]
 		s := search{base: strings.TrimRight(cmp.Or(chosen.BaseURL, engine.base), "/"), key: env(engine.keyVar), query: strings.TrimSpace(a.Query)}
 		base, err := url.Parse(s.base)
@@ -79,14 +78,19 @@ func (s search) duckDuckGo(ctx context.Context) (hits []hit, err error) {
 	// A bang would have the query sent on to another site.
 	form := url.Values{"q": {strings.ReplaceAll(s.query, "!", " ")}}
 	r, err := send(ctx, s.client, http.MethodPost, s.base+"/html/", strings.NewReader(form.Encode()), "Content-Type", "application/x-www-form-urlencoded")
-	if err = cmp.Or(err, r.failureIfAny()); err != nil {
+	if err == nil {
+		err = r.failure()
+	}
+	if err != nil {
 		return nil, err
 	}
 	page, err := html.Parse(bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
-	find := func(in *html.Node, selector string) *html.Node { return cascadia.Query(in, cascadia.MustCompile(selector)) }
+	find := func(in *html.Node, selector string) *html.Node {
+		return cascadia.Query(in, cascadia.MustCompile(selector))
+	}
 	for _, result := range cascadia.QueryAll(page, cascadia.MustCompile(".result:not(.result--ad)")) {
 		if link := find(result, "a.result__a"); link != nil {
 			hits = append(hits, hit{Title: textOf(link), URL: unwrapped(link), Content: textOf(find(result, ".result__snippet"))})

@@ -9,13 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/weft/internal/config"
 	"example.com/weft/internal/tool"
 )
 
 const geocoder, forecaster = "geocoding-api.open-meteo.com", "api.open-meteo.com"
 
-// Weather returns the weather tool. Base gives the address of the owner's own Open-Meteo, if they have one.
-func Weather(base func() string) tool.Tool {
+func weatherTool(settings func() *config.Settings) tool.Tool {
 	type args struct {
 		City string `json:"city" jsonschema:"such as Paris or Paris, Texas"`
 	}
@@ -24,7 +24,7 @@ func Weather(base func() string) tool.Tool {
 		Needs: tool.Network, ReadOnly: true, Catalog: true, Guests: true, Outside: true,
 	}
 	return tool.New(manifest, func(_ tool.Caller, a args) (tool.Plan, error) {
-		own := strings.TrimRight(base(), "/")
+		own := strings.TrimRight(settings().Weather.BaseURL, "/")
 		return tool.Plan{Summary: a.City, Hosts: []string{geocoder, forecaster}, Endpoint: own, Run: func(ctx context.Context, grant tool.Grant) (tool.Result, error) {
 			at, err := locate(ctx, grant.Client, cmp.Or(own, "https://"+geocoder), a.City)
 			if err != nil {

@@ -35,7 +35,11 @@ func Event(body event.Body, width int) string {
 	case event.Approval:
 		// The bar marks where the plan ends, whatever the plan itself says.
 		bar := Warn.Render("┃ ")
-		return Paint(Warn, "? "+e.Tool+" needs your approval: "+e.Reason) + "\n" + Hang(bar, bar, exact(e.Plan))
+		asked := Paint(Warn, "? "+e.Tool+" needs your approval: "+e.Reason) + "\n" + Hang(bar, bar, exact(e.Plan))
+		if e.Always != "" {
+			asked += "\n" + Hang("  ", bar, Paint(Faint, "always: "+exact(e.Always)))
+		}
+		return asked
 	case event.Retry:
 		return Paint(Warn, fmt.Sprintf("! %s; trying again in %s", e.Reason, e.Wait.Round(100*time.Millisecond)))
 	case event.Done:
@@ -66,12 +70,20 @@ func excerpt(s string, width int, unit string) string {
 }
 
 // Question asks for the answer to an Approval.
-const Question = "Allow this once? [y/N]"
+func Question(approval event.Approval) string {
+	if approval.Always != "" {
+		return "Allow this once, or always? [y/a/N]"
+	}
+	return "Allow this once? [y/N]"
+}
 
 // Answer reads what the owner typed after Question. Anything but a yes denies.
-func Answer(typed string) event.Answer {
-	if typed = strings.ToLower(strings.TrimSpace(typed)); typed == "y" || typed == "yes" {
+func Answer(approval event.Approval, typed string) event.Answer {
+	switch typed = strings.ToLower(strings.TrimSpace(typed)); {
+	case typed == "y" || typed == "yes":
 		return event.Once
+	case approval.Always != "" && (typed == "a" || typed == "always"):
+		return event.Always
 	}
 	return event.Deny
 }

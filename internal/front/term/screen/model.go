@@ -177,7 +177,7 @@ func (m *model) enter() {
 func (m *model) decide(typed string) {
 	t := m.turn
 	// This fails only for a question that a stop has just withdrawn.
-	_ = m.agent.Decide(event.Principal{}, t.approval.ID, render.Answer(typed))
+	_ = m.agent.Decide(event.Principal{}, t.approval.ID, render.Answer(*t.approval, typed))
 	t.approval, t.answer = nil, nil
 }
 

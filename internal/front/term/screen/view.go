@@ -45,7 +45,7 @@ func (m *model) activity() []string {
 			add(render.Event(tool, m.width))
 		}
 		if t.answer != nil {
-			add(render.Warn.Bold(true).Render(render.Question))
+			add(render.Warn.Bold(true).Render(render.Question(*t.approval)))
 			return rows
 		}
 		spent := time.Since(t.began)
