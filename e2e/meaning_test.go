@@ -89,6 +89,18 @@ func TestServeEmbedsInTheBackgroundAndAgainForAnotherModel(t *testing.T) {
 	}
 }
 
+func TestAChatDownloadsTheModelAndEmbedsBetweenTurns(t *testing.T) {
+	model := llmtest.Chat(t, always("Fine."))
+	h := newHome(t).use(model)
+	h.said(everyday...)
+	h.hub(realModels(t))
+	h.openChat().await("will download its search model")
+	// An ephemeral turn reads vectors, and cannot download the model.
+	eventually(t, "recall by meaning", func() bool {
+		return strings.Contains(h.recalled(model, "Can I take antibiotics?"), "penicillin")
+	})
+}
+
 func TestAFailedDownloadLeavesKeywordSearch(t *testing.T) {
 	model := llmtest.Chat(t, always("Fine."))
 	h := newHome(t).use(model)

@@ -186,12 +186,16 @@ func (m *Memory) Prepare(ctx context.Context, name string, r Reporter) error {
 }
 
 func (m *Memory) sync(ctx context.Context, name string, r Reporter, download bool) error {
-	err := m.prepare(ctx, name, r, download, func() {})
-	if errors.As(err, &modelError{}) {
-		r.warn(ctx, err)
+	return m.use(name, func(s *space) error {
+		if err := s.syncWords(ctx); err != nil {
+			return err
+		}
+		if download {
+			s.fetchEmbedder(ctx, r)
+		}
+		r.warn(ctx, s.embedAll(ctx, r, func() {})) // the space can still be searched by its words
 		return ctx.Err()
-	}
-	return err
+	})
 }
 
 // Prune is Sync without the vectors, for after a deletion.

@@ -221,14 +221,24 @@ func (m *Memory) KeepEmbedded(ctx context.Context, r Reporter) {
 			k.lull(ctx)
 		}
 	}
+	var warned string
 	for k.lull(ctx); ctx.Err() == nil; k.lull(ctx) {
 		stirred := k.stirred
 		k.spaces.Store(Owner, true)
 		for name := range k.spaces.Range {
 			k.spaces.Delete(name)
-			if err := m.prepare(ctx, name.(string), r, true, yield); err != nil {
-				r.warn(ctx, err)
-				stirred = nil // a failing provider is not asked at every turn
+			err := m.use(name.(string), func(s *space) error {
+				if err := s.catchUp(ctx); err != nil {
+					return err
+				}
+				s.fetchEmbedder(ctx, r)
+				return s.embedAll(ctx, r, yield)
+			})
+			if err != nil {
+				if err.Error() != warned {
+					r.warn(ctx, err)
+				}
+				warned, stirred = err.Error(), nil // a failing provider is not asked at every turn
 			}
 		}
 		select {
@@ -239,22 +249,13 @@ func (m *Memory) KeepEmbedded(ctx context.Context, r Reporter) {
 	}
 }
 
-// A modelError leaves a space searchable by its words.
-type modelError struct{ error }
-
-func (m *Memory) prepare(ctx context.Context, name string, r Reporter, download bool, between func()) error {
-	return m.use(name, func(s *space) error {
-		if err := s.syncWords(ctx); err != nil {
-			return err
-		}
-		if download {
-			s.fetchEmbedder(ctx, r)
-		}
-		if err := s.embedAll(ctx, r, between); err != nil {
-			return modelError{err}
-		}
-		return nil
-	})
+// catchUp is syncWords without a sweep that the watch knows to be needless,
+// which would hold up the searches that come during it.
+func (s *space) catchUp(ctx context.Context) error {
+	if err := s.merge.start().wait(ctx, nil); err != nil {
+		return err
+	}
+	return s.read(ctx, nil, func(*index.View) error { return nil })
 }
 
 // meaning prepares what models add to req. They never fail a search: one that

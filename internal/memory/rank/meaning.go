@@ -100,15 +100,11 @@ func (r *ranking) fuse() {
 		top = max(top, c.near*math.Sqrt(r.prior[c.Kind]))
 	}
 	for _, c := range r.all {
-		near := c.near
-		if before := r.neighbour(c, -1); before != nil && (before.asks || c.Continues) {
-			near += nearAnswer * brevity(c, before) * max(0, before.near-c.near)
-		}
 		switch {
 		case !c.embedded:
 			c.score += r.Trust * meaningWeight * c.score
-		case c.score > 0 || near >= faint:
-			c.score += r.Trust * meaningWeight * (near / top) * (near / top)
+		case c.score > 0 || c.near >= faint:
+			c.score += r.Trust * meaningWeight * (c.near / top) * (c.near / top)
 		}
 	}
 }
