@@ -80,15 +80,23 @@ func (r *ranking) spread() {
 	}
 }
 
-// share passes on some of the best score of a conversation or file to its other entries.
+// share passes on some of the best score of a message to its other pieces, and
+// of a conversation or file to its other entries.
 func (r *ranking) share() {
-	best := map[string]float64{}
+	type message struct{ source, id string }
+	sources, messages := map[string]float64{}, map[message]float64{}
 	for _, c := range r.all {
-		best[c.Source] = max(best[c.Source], c.score*r.prior[c.Kind])
+		sources[c.Source] = max(sources[c.Source], c.score*r.prior[c.Kind])
+		if key := (message{c.Source, c.Message}); c.Whole > len(c.Text) {
+			messages[key] = max(messages[key], c.score)
+		}
 	}
 	for _, c := range r.all {
+		if c.Whole > len(c.Text) {
+			c.score += wholeShare * (messages[message{c.Source, c.Message}] - c.score)
+		}
 		if c.score > 0 {
-			c.score += sourceShare * best[c.Source]
+			c.score += sourceShare * sources[c.Source]
 		}
 	}
 }

@@ -26,11 +26,12 @@ const (
 	// shortTurn is the most words with which a turn leans fully on its neighbours.
 	shortTurn = 20
 
-	// The share of its lead that a message passes to the turns next to it and to
-	// those farther off; and the share of its score that the best entry of a
-	// conversation or file adds to the others.
+	// The share of its lead that a message passes to the turns next to it, to
+	// those farther off and to its own other pieces; and the share of its score
+	// that the best entry of a conversation or file adds to the others.
 	closeShare  = 0.3
 	farShare    = 0.2
+	wholeShare  = 0.5
 	sourceShare = 0.1
 
 	// Factors for the assistant's words, for a speaker whom the question names,
