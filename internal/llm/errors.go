@@ -15,6 +15,7 @@ var (
 	ErrNoModel     = errors.New("the provider does not know the model")
 	ErrOverflow    = errors.New("the conversation does not fit the model's context window")
 	ErrThinking    = errors.New("the provider refused the replayed thinking")
+	ErrNoTools     = errors.New("the model takes no tools")
 	ErrRequest     = errors.New("the provider refused the request")
 	ErrReply       = errors.New("the provider's reply is not understood")
 )

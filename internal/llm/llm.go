@@ -115,6 +115,10 @@ type Reply struct {
 	Message Message
 	Stop    Stop
 	Usage   Usage
+	// USD is what the provider says that it charged, if it says.
+	USD *float64
+	// Model is the provider/model that answered. Back ends leave it empty.
+	Model string
 }
 
 // Usage counts tokens. Input is the whole prompt; the cache counts are parts of it.

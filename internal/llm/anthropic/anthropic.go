@@ -4,6 +4,7 @@ package anthropic
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"example.com/weft/internal/llm"
@@ -17,6 +18,12 @@ func New(endpoint wire.Endpoint) llm.Model {
 }
 
 type model struct{ wire.Endpoint }
+
+// Models implements wire.Lister.
+func (m model) Models(ctx context.Context) ([]wire.Listed, error) {
+	header := http.Header{"X-Api-Key": {m.Key}, "Anthropic-Version": {"2023-06-01"}}
+	return m.List(ctx, wire.Exchange{Path: "/v1/models", Query: url.Values{"limit": {"1000"}}, Header: header})
+}
 
 func (m model) Generate(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Reply, error) {
 	body, version := encode(m.Provider, req), "2026-10-21"

@@ -99,7 +99,7 @@ func encode(provider string, req *llm.Request) *request {
 		Model: req.Model, tuning: tune(req.Model, req.Tuning), Stream: true, Cache: ephemeral,
 		Messages: make([]message, 0, len(req.Messages)),
 	}
-	for _, spec := range req.Tools {
+	for _, spec := range wire.Tools(req.Tools, false) {
 		r.Tools = append(r.Tools, tool(spec))
 	}
 	if !wire.Blank(req.System) {

@@ -19,25 +19,34 @@ type chunk struct {
 	Usage *struct {
 		Prompt     int `json:"prompt_tokens"`
 		Completion int `json:"completion_tokens"`
-		Details    struct {
-			Cached  int `json:"cached_tokens"`
-			Written int `json:"cache_write_tokens"`
-		} `json:"prompt_tokens_details"`
+		// Hits is DeepSeek's name for the cached tokens.
+		Hits  int `json:"prompt_cache_hit_tokens"`
+		Total int `json:"total_tokens"`
+		// Cost is a number of dollars at OpenRouter, and anything elsewhere.
+		Cost    any         `json:"cost"`
+		Details cacheCounts `json:"prompt_tokens_details"`
 	} `json:"usage"`
 	Error *json.RawMessage `json:"error"`
 }
 
+type cacheCounts struct {
+	Cached  int `json:"cached_tokens"`
+	Written int `json:"cache_write_tokens"`
+}
+
 type delta struct {
-	Content          content     `json:"content"`
-	Refusal          string      `json:"refusal"`
-	ReasoningContent string      `json:"reasoning_content"`
-	Reasoning        string      `json:"reasoning"`
-	Calls            []callDelta `json:"tool_calls"`
+	Content          content           `json:"content"`
+	Refusal          string            `json:"refusal"`
+	ReasoningContent string            `json:"reasoning_content"`
+	Reasoning        string            `json:"reasoning"`
+	Details          []json.RawMessage `json:"reasoning_details"`
+	Calls            []callDelta       `json:"tool_calls"`
 }
 
 type callDelta struct {
 	Index    *int   `json:"index"`
 	ID       string `json:"id"`
+	Extra    extra  `json:"extra_content"`
 	Function struct {
 		Name      string    `json:"name"`
 		Arguments arguments `json:"arguments"`
@@ -73,15 +82,18 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 }
 
 type partialCall struct {
-	id, name  string
-	arguments strings.Builder
+	id, name, signature string
+	arguments           strings.Builder
 }
 
 // A stream gathers chunks into a reply.
 type stream struct {
-	emit  func(llm.Delta)
-	text  strings.Builder
-	calls []*partialCall
+	endpoint        wire.Endpoint
+	emit            func(llm.Delta)
+	text, reasoning strings.Builder
+	details         []json.RawMessage
+	usd             *float64
+	calls           []*partialCall
 	// open holds the latest call for each index; deltas without one share -1.
 	open    map[int]*partialCall
 	usage   llm.Usage
@@ -101,7 +113,11 @@ func (s *stream) event(data []byte) (last bool, err error) {
 		return false, wire.Failure(data)
 	}
 	if u := c.Usage; u != nil {
-		s.usage = llm.Usage{Input: u.Prompt, Output: u.Completion, CacheRead: u.Details.Cached, CacheWrite: u.Details.Written}
+		// Gemini and xAI count thinking in the total alone.
+		s.usage = llm.Usage{Input: u.Prompt, Output: max(u.Completion, u.Total-u.Prompt), CacheRead: max(u.Details.Cached, u.Hits), CacheWrite: u.Details.Written}
+		if usd, ok := u.Cost.(float64); ok && usd >= 0 && s.endpoint.Has(wire.Router) {
+			s.usd = &usd
+		}
 	}
 	if len(c.Choices) == 0 {
 		return false, nil
@@ -116,6 +132,12 @@ func (s *stream) event(data []byte) (last bool, err error) {
 	said := string(d.Content) + d.Refusal
 	s.text.WriteString(said)
 	s.emit(llm.Delta{Text: said, Thinking: cmp.Or(d.ReasoningContent, d.Reasoning)})
+	if s.endpoint.Has(wire.EchoReasoning) {
+		s.reasoning.WriteString(d.ReasoningContent)
+	}
+	if s.endpoint.Has(wire.Router) {
+		s.details = append(s.details, d.Details...)
+	}
 	for _, piece := range d.Calls {
 		s.join(piece)
 	}
@@ -138,6 +160,7 @@ func (s *stream) join(piece callDelta) {
 		s.open[index] = c
 	}
 	c.id, c.name = cmp.Or(c.id, piece.ID), cmp.Or(c.name, f.Name)
+	c.signature = cmp.Or(c.signature, piece.Extra.Google.Signature)
 	c.arguments.WriteString(f.Arguments)
 }
 
@@ -147,8 +170,8 @@ func (c *partialCall) followedBy(f invocation) bool {
 
 // reply takes a finish reason as the proper end. [DONE] alone is not one:
 // proxies send it after their own source broke off.
-func (s *stream) reply() (*llm.Reply, error) {
-	reply := &llm.Reply{Message: llm.Message{Text: s.text.String()}, Stop: llm.StopEnd, Usage: s.usage}
+func (s *stream) reply(model string) (*llm.Reply, error) {
+	reply := &llm.Reply{Message: llm.Message{Text: s.text.String()}, Stop: llm.StopEnd, Usage: s.usage, USD: s.usd}
 	switch {
 	case s.reason == "":
 		return nil, wire.Unfinished()
@@ -159,8 +182,55 @@ func (s *stream) reply() (*llm.Reply, error) {
 	case s.reason == "content_filter" || s.refused:
 		reply.Stop = llm.StopRefusal
 	}
+	kept := memo{Reasoning: s.reasoning.String(), Details: joinDetails(s.details)}
 	for _, c := range s.calls {
+		if s.endpoint.Has(wire.Signatures) {
+			kept.Signatures = append(kept.Signatures, c.signature)
+		}
 		reply.Message.Calls = append(reply.Message.Calls, llm.ToolCall{ID: c.id, Name: c.name, Arguments: c.arguments.String()})
 	}
+	if kept.Reasoning != "" || kept.Details != nil || kept.Signatures != nil {
+		reply.Message.Opaque = s.endpoint.Keep(model, kept)
+	}
 	return wire.Finish(reply), nil
+}
+
+// joinDetails puts OpenRouter's blocks of reasoning together again. The text
+// of one comes in pieces, and its signature, which covers all of it, in the last.
+func joinDetails(pieces []json.RawMessage) (blocks []json.RawMessage) {
+	type detail struct {
+		Type      string `json:"type"`
+		Text      string `json:"text"`
+		Signature string `json:"signature,omitempty"`
+		ID        string `json:"id,omitempty"`
+		Format    string `json:"format,omitempty"`
+		Index     int    `json:"index"`
+	}
+	var open detail
+	var text strings.Builder
+	flush := func() {
+		if open.Type != "" {
+			open.Text = text.String()
+			block, _ := json.Marshal(open) // a plain struct
+			blocks = append(blocks, block)
+		}
+		open = detail{}
+		text.Reset()
+	}
+	for _, piece := range pieces {
+		var d detail
+		if json.Unmarshal(piece, &d) != nil || d.Type != "reasoning.text" {
+			flush()
+			blocks = append(blocks, piece)
+			continue
+		}
+		if d.Index != open.Index || open.Signature != "" {
+			flush()
+		}
+		d.ID, d.Format = cmp.Or(open.ID, d.ID), cmp.Or(open.Format, d.Format)
+		open = d
+		text.WriteString(d.Text)
+	}
+	flush()
+	return blocks
 }

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"example.com/weft/internal/llm"
+	"example.com/weft/internal/llm/wire"
 )
 
 // A family holds what some of OpenAI's own models accept. The zero value
@@ -29,8 +30,11 @@ type tuning struct {
 
 // tune returns the nearest settings that the model accepts. Providers other
 // than OpenAI get them as the owner gave them.
-func tune(provider string, req *llm.Request) tuning {
-	if provider != "openai" {
+func tune(e wire.Endpoint, req *llm.Request) tuning {
+	if e.Has(wire.FixedTemperature) {
+		return tuning{MaxTokens: req.MaxTokens, Effort: req.Effort}
+	}
+	if !e.Has(wire.OpenAIModels) {
 		return tuning{MaxTokens: req.MaxTokens, Temperature: req.Temperature, Effort: req.Effort}
 	}
 	f := families.For(req.Model)

@@ -25,8 +25,11 @@ var marks = []struct {
 }{
 	{llm.ErrSpend, nil, []string{"enforced_spend_limit_reached", "insufficient_quota", "billing_error", "credit balance is too low", "specified api usage limits", "specified workspace api usage limits"}},
 	{llm.ErrBusy, []int{429}, []string{""}},
-	{llm.ErrOverflow, nil, []string{"prompt is too long", "context_length_exceeded", "exceed_context_size_error", "maximum context length", "maximum prompt length", "exceed context limit", "exceeds the context window", "exceeds the available context", "greater than the context length"}},
-	{llm.ErrThinking, []int{0, 400}, []string{"`thinking` block", "`redacted_thinking` block", "signature in thinking block", "bound to a different conversation"}},
+	{llm.ErrOverflow, nil, []string{"prompt is too long", "context_length_exceeded", "exceed_context_size_error", "maximum context length", "maximum prompt length", "exceed context limit", "exceeds the context window", "exceeds the available context", "greater than the context length", "exceeds the context length", "exceeds the maximum number of tokens", "exceeded model token limit", "reduce the length of the messages"}},
+	{llm.ErrThinking, []int{0, 400}, []string{"`thinking` block", "`redacted_thinking` block", "signature in thinking block", "bound to a different conversation", "invalid_encrypted_content", "corrupted thought signature"}},
+	{llm.ErrNoTools, nil, []string{"does not support tools", "tools param requires", "--enable-auto-tool-choice", "support tool use", "tools are not supported", "tools is not supported", "unsupported param: tools", "tool calling is not supported", "function calling is not"}},
+	{llm.ErrRequest, nil, []string{"image input"}}, // llama.cpp says so with a 500, and OpenRouter with a 404
+	{llm.ErrCut, nil, []string{"tool_use_failed"}}, // the model garbled a call, and may not the next time
 	{llm.ErrNoModel, nil, []string{"model_not_found", "not a valid model"}},
 	{llm.ErrAuth, []int{0, 400}, []string{"authentication_error", "invalid_api_key", "incorrect api key", "api key not valid"}},
 	{llm.ErrRequest, []int{0}, []string{"invalid_request_error"}},

@@ -3,9 +3,11 @@ package wire
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base32"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"strings"
 	"unicode/utf8"
 
@@ -65,7 +67,9 @@ func Name(name string) string {
 // and unique in the whole history. An id depends only on the calls before it,
 // so appending messages changes none.
 type IDs struct {
-	uses map[string]int
+	// Short ids are nine letters and digits.
+	Short bool
+	uses  map[string]int
 }
 
 // Call returns the id to send for the next call.
@@ -80,11 +84,52 @@ func (s *IDs) Call(id string) string {
 // Result returns the id that was sent for the latest call with this id.
 func (s *IDs) Result(id string) string {
 	uses := s.uses[id]
-	if uses == 1 && id != "" && len(id) <= maxID && !strings.ContainsFunc(id, func(r rune) bool { return !plain(r) }) {
+	if !s.Short && uses == 1 && id != "" && len(id) <= maxID && !strings.ContainsFunc(id, func(r rune) bool { return !plain(r) }) {
 		return id
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s", uses, id))
+	if s.Short {
+		return base32.StdEncoding.EncodeToString(sum[:])[:9]
+	}
 	return "call_" + hex.EncodeToString(sum[:12])
+}
+
+// Keep wraps data so that only the model that wrote it gets it back.
+func (e Endpoint) Keep(model string, data any) *llm.Opaque {
+	encoded, _ := json.Marshal(data) // only plain structs come here
+	return &llm.Opaque{Provider: e.Provider + "/" + model, Data: encoded}
+}
+
+// Kept returns what Keep stored with a message, or the zero value if that was for another model.
+func Kept[T any](e Endpoint, model string, m *llm.Message) (data T) {
+	if m.Opaque == nil || m.Opaque.Provider != e.Provider+"/"+model || json.Unmarshal(m.Opaque.Data, &data) != nil {
+		return *new(T)
+	}
+	return data
+}
+
+// ImagesApart returns messages for a dialect whose tool results cannot hold
+// images: those follow the step's last result as a user message.
+func ImagesApart(messages []llm.Message) iter.Seq[*llm.Message] {
+	return func(yield func(*llm.Message) bool) {
+		var shown []llm.Image
+		var from []string
+		for i := range messages {
+			m := &messages[i]
+			if !yield(m) {
+				return
+			}
+			if m.Role == llm.Tool && len(m.Images) > 0 {
+				shown, from = append(shown, m.Images...), append(from, m.CallID)
+			}
+			if shown != nil && (i+1 == len(messages) || messages[i+1].Role != llm.Tool) {
+				if !yield(&llm.Message{Role: llm.User, Text: "Images returned by tool call " + strings.Join(from, ", ") + ":", Images: shown}) {
+					return
+				}
+				shown, from = nil, nil
+			}
+		}
+	}
 }
 
 // Finish makes a reply keep llm's promises: one that stopped early holds no

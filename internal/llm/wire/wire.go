@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/url"
@@ -41,14 +42,64 @@ type Endpoint struct {
 	// Key may be empty, for a server that wants none.
 	Key    string
 	Client *http.Client
+	Quirks Quirk
+	// APIVersion selects Azure's older style of address.
+	APIVersion string
+	// Window is the context size to ask for, where a request chooses it.
+	Window int
+}
+
+// A Quirk is a set of ways in which a provider departs from its dialect.
+type Quirk uint
+
+// The quirks.
+const (
+	// OpenAIModels refuse some settings, each family its own.
+	OpenAIModels Quirk = 1 << iota
+	// Azure has its own key header and paths.
+	Azure
+	// Signatures come with calls and must go back with them.
+	Signatures
+	// NarrowSchemas leave out much of JSON Schema.
+	NarrowSchemas
+	// EchoReasoning wants reasoning_content on every assistant message.
+	EchoReasoning
+	// Mistral wants ids of nine characters, and a reply between a result and a user message.
+	Mistral
+	// Router wants reasoning_details back, and cache markers for Claude.
+	Router
+	// FixedTemperature refuses any but its own.
+	FixedTemperature
+)
+
+// Has reports whether the provider has a quirk.
+func (e Endpoint) Has(quirk Quirk) bool { return e.Quirks&quirk != 0 }
+
+// Bearer returns the usual header for the key.
+func (e Endpoint) Bearer() http.Header {
+	header := http.Header{}
+	if e.Key != "" {
+		header.Set("Authorization", "Bearer "+e.Key)
+	}
+	return header
+}
+
+// Get reads one JSON document into value.
+func (e Endpoint) Get(ctx context.Context, x Exchange, value any) error {
+	x.Emit = func(llm.Delta) {}
+	x.Event = func(data []byte) (bool, error) { return true, json.Unmarshal(data, value) }
+	return e.Stream(ctx, x)
 }
 
 // An Exchange is one request and the reader of its reply.
 type Exchange struct {
 	Path   string
 	Header http.Header
-	// Body is sent as JSON.
+	Query  url.Values
+	// Body is sent as JSON. Without one the request is a GET.
 	Body any
+	// Lines says that the reply is one JSON document a line.
+	Lines bool
 	// Emit gets an empty Delta whenever bytes arrive.
 	Emit func(llm.Delta)
 	// Event takes the data of each event, and says whether it was the last. A
@@ -95,7 +146,7 @@ func (e Endpoint) stream(ctx context.Context, x Exchange) error {
 		return refusal(resp)
 	case mediaType == "text/html":
 		return &llm.Error{Kind: llm.ErrReply, Detail: "it is a web page"}
-	case isDocument(body):
+	case !x.Lines && (x.Body == nil || isDocument(body)):
 		data, err := io.ReadAll(body)
 		if err != nil {
 			return broken(err)
@@ -103,7 +154,11 @@ func (e Endpoint) stream(ctx context.Context, x Exchange) error {
 		_, err = x.Event(data)
 		return err
 	}
-	for event, err := range sse.Read(body, &sse.ReadConfig{MaxEventSize: maxEvent}) {
+	events := sse.Read(body, &sse.ReadConfig{MaxEventSize: maxEvent})
+	if x.Lines {
+		events = lines(body)
+	}
+	for event, err := range events {
 		if err != nil {
 			return broken(err)
 		}
@@ -123,6 +178,22 @@ func (e Endpoint) stream(ctx context.Context, x Exchange) error {
 	return nil
 }
 
+// lines reads each line as an event.
+func lines(body io.Reader) func(func(sse.Event, error) bool) {
+	return func(yield func(sse.Event, error) bool) {
+		scanner := bufio.NewScanner(body)
+		scanner.Buffer(nil, maxEvent)
+		for scanner.Scan() && scanner.Err() == nil { // a failed read leaves half a line
+			if !yield(sse.Event{Data: strings.TrimSpace(scanner.Text())}, nil) {
+				return
+			}
+		}
+		if err := scanner.Err(); err != nil {
+			yield(sse.Event{}, err)
+		}
+	}
+}
+
 // isDocument reports whether a body is one JSON object. Servers and proxies
 // mislabel both that and streams, so the media type cannot say.
 func isDocument(body *bufio.Reader) bool {
@@ -138,14 +209,22 @@ func (e Endpoint) post(ctx context.Context, x Exchange) (*http.Response, error) 
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(x.Body); err != nil {
+	method := http.MethodPost
+	if x.Body == nil {
+		method = http.MethodGet
+	} else if err := encoder.Encode(x.Body); err != nil {
 		return nil, &llm.Error{Kind: llm.ErrRequest, Detail: err.Error()}
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.BaseURL, &body)
+	req, err := http.NewRequestWithContext(ctx, method, e.BaseURL, &body)
 	if err != nil {
 		return nil, &llm.Error{Kind: llm.ErrUnreachable, Detail: "the base URL is not valid"}
 	}
 	req.URL.Path = strings.TrimRight(req.URL.Path, "/") + x.Path
+	if x.Query != nil {
+		query := req.URL.Query()
+		maps.Copy(query, x.Query)
+		req.URL.RawQuery = query.Encode()
+	}
 	req.Header = x.Header
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", "weft")
