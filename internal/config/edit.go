@@ -37,6 +37,11 @@ func resolve(key string) ([]step, reflect.Type, error) {
 		case reflect.Map:
 			if at = at.Elem(); at.Kind() != reflect.Struct {
 				name, rest = key, ""
+			} else if at == reflect.TypeFor[Model]() { // a model's name may hold dots too
+				name, rest = key, ""
+				if dot := strings.LastIndexByte(key, '.'); dot >= 0 && !strings.ContainsAny(key[dot:], "0123456789-:/") {
+					name, rest = key[:dot], key[dot+1:]
+				}
 			}
 			steps = append(steps, step{name: name})
 		default:

@@ -19,13 +19,17 @@ type Settings struct {
 	Agent
 	Timezone  string              `json:"timezone,omitempty" is:"zone"`
 	Providers map[string]Provider `json:"providers,omitempty"`
-	Agents    map[string]Agent    `json:"agents,omitempty"`
-	Retry     Retry               `json:"retry"`
-	Memory    Memory              `json:"memory"`
-	Access    Access              `json:"access"`
-	Search    Search              `json:"search"`
-	Weather   Weather             `json:"weather"`
-	API       API                 `json:"api"`
+	Models    map[string]Model    `json:"models,omitempty"`
+	// Fallback lists the models to try, in order, when the chosen one fails.
+	Fallback []string         `json:"fallback,omitempty" is:"model"`
+	Budget   Budget           `json:"budget"`
+	Agents   map[string]Agent `json:"agents,omitempty"`
+	Retry    Retry            `json:"retry"`
+	Memory   Memory           `json:"memory"`
+	Access   Access           `json:"access"`
+	Search   Search           `json:"search"`
+	Weather  Weather          `json:"weather"`
+	API      API              `json:"api"`
 }
 
 // Agent says how turns are answered. At the top level of the settings it is
@@ -46,6 +50,33 @@ type Agent struct {
 type Provider struct {
 	BaseURL       string `json:"baseUrl,omitempty" is:"url"`
 	ContextWindow int    `json:"contextWindow,omitempty" range:"2048 20000000"`
+	// API chooses between OpenAI's Chat Completions and Responses.
+	API string `json:"api,omitempty" oneof:"chat responses"`
+	// APIVersion selects Azure's addresses by deployment.
+	APIVersion        string `json:"apiVersion,omitempty"`
+	RequestsPerMinute int    `json:"requestsPerMinute,omitempty" range:"0 1000000"`
+	TokensPerMinute   int    `json:"tokensPerMinute,omitempty" range:"0 1000000000"`
+}
+
+// Model overrides what Weft knows about one model. Prices are for a million tokens.
+type Model struct {
+	ContextWindow int      `json:"contextWindow,omitempty" range:"2048 20000000"`
+	InputUSD      *float64 `json:"inputUsd,omitempty" range:"0 10000"`
+	OutputUSD     *float64 `json:"outputUsd,omitempty" range:"0 10000"`
+	CacheReadUSD  *float64 `json:"cacheReadUsd,omitempty" range:"0 10000"`
+	CacheWriteUSD *float64 `json:"cacheWriteUsd,omitempty" range:"0 10000"`
+	// Tools says whether they are offered through the API or described in the prompt.
+	Tools string `json:"tools,omitempty" oneof:"native text"`
+}
+
+// Budget caps what models may use. Zero is no cap.
+type Budget struct {
+	DayUSD             float64 `json:"dayUsd" range:"0 1000000"`
+	MonthUSD           float64 `json:"monthUsd" range:"0 1000000"`
+	DayTokens          int     `json:"dayTokens" range:"0 1000000000000"`
+	ConversationTokens int     `json:"conversationTokens" range:"0 1000000000000"`
+	// Policy says what a conversation does when its own budget is spent.
+	Policy string `json:"policy" oneof:"stop compress_and_continue"`
 }
 
 // Retry says how hard a failing model call is tried.
@@ -56,6 +87,8 @@ type Retry struct {
 	WaitMs int `json:"waitMs" range:"0 60000"`
 	// StallSeconds is how long a provider may stay silent.
 	StallSeconds int `json:"stallSeconds" range:"1 3600"`
+	// Persistent starts over, until the turn is stopped, while a failure may pass.
+	Persistent bool `json:"persistent"`
 }
 
 // Memory holds the settings of recall.
@@ -120,6 +153,7 @@ func Defaults() *Settings {
 		Access: Access{Sandbox: "on", ApprovalSeconds: 600},
 		Search: Search{Provider: "duckduckgo"},
 		API:    API{Host: "127.0.0.1", Port: 8900},
+		Budget: Budget{DayUSD: 10, Policy: "compress_and_continue"},
 		Retry:  Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
 		Memory: Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true, QuietSeconds: 600, Embeddings: "local"},
 	}

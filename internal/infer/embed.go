@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"example.com/weft/internal/llm"
+	"example.com/weft/internal/llm/ollama"
 	"example.com/weft/internal/llm/openai"
 	"example.com/weft/internal/text"
 )
@@ -36,8 +38,11 @@ func (g *Gate) EmbeddingModel() string {
 
 func (g *Gate) embeddingRoute(model string) (route, error) {
 	r, err := g.route(model)
-	if err == nil && (r.own != nil || r.provider.Name == "anthropic") {
+	if err == nil && (r.own != nil || r.provider.dialect == messages || r.provider.Name == Managed) {
 		err = fmt.Errorf("%s: this provider has no embeddings. Set memory.embeddings to local, or to a model such as %s", model, embeddingModels[0])
+	}
+	if r.provider.dialect == ollamaChat {
+		r.endpoint.BaseURL = ollama.Root(r.endpoint.BaseURL) + "/v1"
 	}
 	r.embeds = true
 	return r, err
@@ -54,10 +59,14 @@ func (g *Gate) Embed(ctx context.Context, model string, texts []string) ([][]flo
 	vectors := make([][]float32, 0, len(texts))
 	for limit := textBytes; len(vectors) < len(texts); {
 		batch := nextBatch(texts[len(vectors):], limit)
-		err := g.persist(ctx, r, Call{Model: model}, func(ctx context.Context, alive func()) (int, error) {
+		call := Call{Request: &llm.Request{System: strings.Join(batch, "\n")}} // for its size
+		_, err := g.persist(ctx, r, call, func(ctx context.Context, _ int, alive func()) (*llm.Reply, error) {
 			some, tokens, err := openai.Embed(ctx, r.endpoint, r.id, batch, alive)
+			if err != nil {
+				return nil, err
+			}
 			vectors = append(vectors, some...)
-			return tokens, err
+			return &llm.Reply{Stop: llm.StopEnd, Usage: llm.Usage{Input: tokens}}, nil
 		})
 		if longest := len(slices.MaxFunc(batch, func(a, b string) int { return len(a) - len(b) })); errors.Is(err, llm.ErrOverflow) && longest > fewestBytes {
 			limit = longest / 2

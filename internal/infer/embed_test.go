@@ -17,7 +17,7 @@ import (
 
 func TestEmbeddingsAreBatchedRetriedAndAudited(t *testing.T) {
 	server := llmtest.Embeddings(t, 8)
-	f := served(server.Model, server.URL)
+	f := served(t, server.Model, server.URL)
 	texts := append(slices.Repeat([]string{strings.Repeat("語", 4000)}, 50), "")
 	for i := range 200 {
 		texts = append(texts, fmt.Sprint("note ", i))
@@ -39,7 +39,7 @@ func TestEmbeddingsAreBatchedRetriedAndAudited(t *testing.T) {
 
 func TestTextIsShortenedForASmallEmbeddingModel(t *testing.T) {
 	server := llmtest.Embeddings(t, 8)
-	f := served(server.Model, server.URL)
+	f := served(t, server.Model, server.URL)
 	texts := []string{"short", strings.Repeat("long ", 1000)}
 	server.SetWindow(512)
 	if vectors, err := f.Embed(t.Context(), server.Model, texts); err != nil || len(vectors) != 2 {
@@ -62,7 +62,7 @@ func TestOddEmbeddingRepliesAreRefused(t *testing.T) {
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = io.WriteString(w, reply)
 		}))
-		if _, err := served("custom/e", server.URL).Embed(t.Context(), "custom/e", []string{"a", "b"}); !errors.Is(err, want) {
+		if _, err := served(t, "custom/e", server.URL).Embed(t.Context(), "custom/e", []string{"a", "b"}); !errors.Is(err, want) {
 			t.Errorf("%s: %v", reply, err)
 		}
 		server.Close()
@@ -70,7 +70,7 @@ func TestOddEmbeddingRepliesAreRefused(t *testing.T) {
 }
 
 func TestAutomaticEmbeddingModelFollowsTheKeys(t *testing.T) {
-	f := newFixture(nil)
+	f := newFixture(t, nil)
 	for key, want := range map[string]string{"ANTHROPIC_API_KEY": "", "OPENAI_API_KEY": "openai/text-embedding-3-small", "GEMINI_API_KEY": "gemini/gemini-embedding-001"} {
 		f.Env = func(name string) string { return map[string]string{key: llmtest.Key}[name] }
 		if got := f.EmbeddingModel(); got != want {

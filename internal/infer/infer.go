@@ -1,22 +1,26 @@
 // Package infer is the gate that every model call passes. It finds the
-// provider, retries what may pass, audits each attempt, and words a failure so
-// that the owner knows what to do.
+// provider, keeps to the budgets, retries what may pass, falls back, audits
+// each attempt, and words a failure so that the owner knows what to do.
 package infer
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math/rand/v2"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/weft/internal/config"
 	"example.com/weft/internal/llm"
+	"example.com/weft/internal/llm/spoken"
 	"example.com/weft/internal/store"
 )
 
-// Options holds what a Gate works with. Only Models may be nil.
+// Options holds what a Gate works with. Serve and Models may be nil.
 type Options struct {
 	// Settings returns the settings in force.
 	Settings func() *config.Settings
@@ -26,15 +30,60 @@ type Options struct {
 	// each call, so it should return the same one, with its connections.
 	Client func(baseURL string) *http.Client
 	Audit  func(store.AuditRow)
+	// Ledger keeps the usage. With Private, it does not learn the conversations' ids.
+	Ledger  *store.Store
+	Private bool
+	Now     func() time.Time
+	// Serve returns the server of a Managed model, which runs at least until release is called.
+	Serve func(ctx context.Context, model string, window int) (baseURL, key string, release func(), err error)
 	// Models holds an embedder's own back ends by provider prefix. They win over built-in ones.
 	Models map[string]llm.Model
 }
 
 // A Gate calls models. It is safe for concurrent use.
-type Gate struct{ Options }
+type Gate struct {
+	Options
+	seed maphash.Seed
+	// traits holds a *traits for each model that was called.
+	traits sync.Map
+
+	mu sync.Mutex
+	// warned holds the warnings given on the day warnedOn.
+	warned   map[string]bool
+	warnedOn time.Time
+}
+
+// traits is what this process has learned of a model.
+type traits struct {
+	spoken.Habits
+	probed atomic.Bool
+	// restUntil is the time, in milliseconds, until which fallbacks go first.
+	restUntil atomic.Int64
+}
 
 // New returns a gate.
-func New(options Options) *Gate { return &Gate{options} }
+func New(options Options) *Gate { return &Gate{Options: options, seed: maphash.MakeSeed()} }
+
+func (g *Gate) traitsOf(model string) *traits {
+	t, _ := g.traits.LoadOrStore(model, &traits{})
+	return t.(*traits)
+}
+
+func (g *Gate) alias(conversation string) string {
+	return fmt.Sprintf("ephemeral-%016x", maphash.String(g.seed, conversation))
+}
+
+// once reports whether this is the day's first time for a warning.
+func (g *Gate) once(day time.Time, warning string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !day.Equal(g.warnedOn) {
+		g.warned, g.warnedOn = map[string]bool{}, day
+	}
+	first := !g.warned[warning]
+	g.warned[warning] = true
+	return first
+}
 
 // A Call is one step's question to a model.
 type Call struct {
@@ -42,106 +91,98 @@ type Call struct {
 	Model        string
 	Conversation string
 	Request      *llm.Request
+	// Tokens is the size of the request, if the provider's earlier counts say more than its text does.
+	Tokens int
 	// OnDelta, if set, gets each piece of text or thinking.
 	OnDelta func(llm.Delta)
 	// OnRetry, if set, says that the deltas so far are void and another attempt follows the wait.
 	OnRetry func(reason string, wait time.Duration)
+	// OnNotice, if set, gets what the owner should be told beside the reply.
+	OnNotice func(string)
 }
 
-// maxWait is the longest pause between attempts. A provider that asks for more is not kept waiting for.
+func (c Call) retry(reason string, wait time.Duration) {
+	if c.OnRetry != nil {
+		c.OnRetry(reason, wait)
+	}
+}
+
+func (c Call) notice(text string) {
+	if c.OnNotice != nil {
+		c.OnNotice(text)
+	}
+}
+
+// maxWait is the longest pause between attempts. Only a persistent call waits for a provider that asks for more.
 const maxWait = time.Minute
 
-// Generate returns the model's whole reply. Its error is ctx's own, or one
-// message for the owner that wraps the kind of failure.
-func (g *Gate) Generate(ctx context.Context, call Call) (*llm.Reply, error) {
-	r, err := g.route(call.Model)
-	if err != nil {
-		return nil, err
-	}
-	model := r.own
-	if model == nil {
-		r.endpoint.Client = g.Client(r.endpoint.BaseURL)
-		model = r.provider.dialect(r.endpoint)
-	}
-	req := *call.Request
-	req.Model = r.id
-	var reply *llm.Reply
-	err = g.persist(ctx, r, call, func(ctx context.Context, alive func()) (tokens int, err error) {
-		reply, err = model.Generate(ctx, &req, func(delta llm.Delta) {
-			alive()
-			if call.OnDelta != nil && delta != (llm.Delta{}) {
-				call.OnDelta(delta)
-			}
-		})
-		switch {
-		case err != nil:
-			return 0, err
-		case reply == nil:
-			return 0, &llm.Error{Kind: llm.ErrReply, Detail: "the back end returned neither a reply nor an error"}
-		}
-		return reply.Usage.Input + reply.Usage.Output, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return reply, nil
-}
+// A request goes to a provider once, with that limit on its reply. It calls alive at
+// each sign of life. Beside an error it may return the part that must be paid for.
+type request func(ctx context.Context, maxTokens int, alive func()) (*llm.Reply, error)
 
-// A request goes to a provider once. It calls alive at each sign of life, and returns the tokens that it used.
-type request func(ctx context.Context, alive func()) (tokens int, err error)
-
-// persist repeats send while its failure may pass, and audits each attempt.
-func (g *Gate) persist(ctx context.Context, r route, call Call, send request) error {
+// persist repeats send while its failure may pass. Each attempt is metered and audited.
+func (g *Gate) persist(ctx context.Context, r route, call Call, send request) (*llm.Reply, error) {
 	retry := g.Settings().Retry
 	backoff := time.Duration(retry.WaitMs) * time.Millisecond
 	for attempt := 1; ; attempt++ {
-		began := time.Now()
-		tokens, err := send.within(ctx, time.Duration(retry.StallSeconds)*time.Second)
-		g.audit(call, began, tokens, err)
+		reply, err := g.attempt(ctx, r, call, send)
 		switch {
 		case err == nil:
-			return nil
+			return reply, nil
 		case ctx.Err() != nil:
-			return ctx.Err()
+			return nil, ctx.Err()
+		case errors.Is(err, ErrBudget):
+			return nil, err
 		case !passing(err) || attempt >= retry.Attempts || retryAfter(err) > maxWait:
-			return r.explain(err, attempt)
+			return nil, r.explain(err, attempt)
 		}
 		// Jitter keeps conversations that failed together from returning together.
 		wait := max(backoff-rand.N(backoff/4+1), retryAfter(err))
 		backoff = min(2*backoff, maxWait)
-		if call.OnRetry != nil {
-			call.OnRetry(err.Error(), wait)
-		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return ctx.Err()
+		call.retry(err.Error(), wait)
+		if err := sleep(ctx, wait); err != nil {
+			return nil, err
 		}
 	}
 }
 
-// within makes the request, and gives it up when the provider goes silent.
-func (send request) within(ctx context.Context, patience time.Duration) (tokens int, err error) {
+// attempt makes the request if the budgets allow, and gives it up when the provider goes silent.
+func (g *Gate) attempt(ctx context.Context, r route, call Call, send request) (reply *llm.Reply, err error) {
+	row := store.AuditRow{Time: time.Now(), Conversation: call.Conversation, Action: store.ActionInference, Name: r.name, Outcome: store.OutcomeSuccess}
+	m := g.meter(r, call)
+	if err := m.admit(ctx); err != nil {
+		row.Action, row.Outcome, row.Reason = store.ActionBlocked, store.OutcomeBlocked, err.Error()
+		g.Audit(row)
+		return nil, err
+	}
+	defer func() { // also if an embedder's back end panics
+		m.settle(reply)
+		if row.Duration, row.Tokens = time.Since(row.Time), m.charge.Input+m.charge.Output; err != nil {
+			row.Outcome, row.Reason = store.OutcomeError, err.Error()
+		}
+		g.Audit(row)
+	}()
+
+	patience := time.Duration(g.Settings().Retry.StallSeconds) * time.Second
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(patience, func() {
 		cancel(&llm.Error{Kind: llm.ErrCut, Detail: fmt.Sprintf("nothing arrived for %s, the limit set by retry.stallSeconds", patience)})
 	})
 	defer stall.Stop()
-	if tokens, err = send(ctx, func() { stall.Reset(patience) }); err != nil && ctx.Err() != nil {
-		return 0, context.Cause(ctx)
+	if reply, err = send(ctx, m.maxTokens(), func() { stall.Reset(patience) }); err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
 	}
-	return tokens, err
+	return reply, err
 }
 
-func (g *Gate) audit(call Call, began time.Time, tokens int, err error) {
-	row := store.AuditRow{Time: began, Duration: time.Since(began), Conversation: call.Conversation, Action: store.ActionInference, Name: call.Model}
-	if err != nil {
-		row.Outcome, row.Reason = store.OutcomeError, err.Error()
-	} else {
-		row.Outcome, row.Tokens = store.OutcomeSuccess, tokens
+func sleep(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-time.After(wait):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	g.Audit(row)
 }
 
 // passing reports whether the same request may succeed later.

@@ -32,20 +32,26 @@ type fixture struct {
 	text  string
 }
 
-func newFixture(own modelFunc) *fixture {
+func newFixture(t *testing.T, own modelFunc) *fixture {
+	ledger, err := store.OpenMemory()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { ledger.Close() })
 	f, settings := &fixture{key: llmtest.Key}, config.Defaults()
 	f.Gate = infer.New(infer.Options{
 		Settings: func() *config.Settings { return settings },
-		Env:      func(string) string { return f.key },
-		Client:   func(string) *http.Client { panic("this test started no server") },
-		Audit:    func(row store.AuditRow) { f.rows = append(f.rows, row) },
-		Models:   map[string]llm.Model{"own": own},
+		Ledger:   ledger, Now: time.Now,
+		Env:    func(string) string { return f.key },
+		Client: func(string) *http.Client { panic("this test started no server") },
+		Audit:  func(row store.AuditRow) { f.rows = append(f.rows, row) },
+		Models: map[string]llm.Model{"own": own},
 	})
 	return f
 }
 
-func served(model, url string) *fixture {
-	f := newFixture(nil)
+func served(t *testing.T, model, url string) *fixture {
+	f := newFixture(t, nil)
 	f.Settings().Retry.WaitMs = 0
 	provider, _, _ := strings.Cut(model, "/")
 	f.Settings().Providers = map[string]config.Provider{provider: {BaseURL: url}}
@@ -73,7 +79,7 @@ func TestPassingFailuresAreRetriedAndEachAttemptAudited(t *testing.T) {
 		llmtest.Response{Text: "half", Cut: true},
 		llmtest.Response{Text: "whole", Usage: llm.Usage{Input: 7, Output: 2}},
 	))
-	f := served(server.Model, server.URL)
+	f := served(t, server.Model, server.URL)
 	reply, err := f.ask(t.Context(), server.Model)
 	if err != nil || reply.Message.Text != "whole" || f.text != "whole" {
 		t.Fatalf("got %v, %v and deltas %q", reply, err, f.text)
@@ -100,7 +106,7 @@ func TestFinalErrorsNameTheModelAndTheNextStep(t *testing.T) {
 		{llmtest.Response{Status: 503}, llm.ErrBusy, 4, "(tried 4 times). Try again"},
 	} {
 		server := llmtest.Chat(t, func(llmtest.Request) llmtest.Response { return c.response })
-		f := served(server.Model, server.URL)
+		f := served(t, server.Model, server.URL)
 		_, err := f.ask(t.Context(), server.Model)
 		if !errors.Is(err, c.kind) || len(f.rows) != c.attempts || !strings.HasPrefix(err.Error(), "custom/fake: ") || !strings.Contains(err.Error(), c.advice) {
 			t.Errorf("%+v: %d attempts ended in %v", c.response, len(f.rows), err)
@@ -111,7 +117,7 @@ func TestFinalErrorsNameTheModelAndTheNextStep(t *testing.T) {
 func TestAnUnreachableServerIsNamedWithoutItsSecrets(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer server.Close()
-	f := served("custom/x", strings.Replace(server.URL, "//", "//me:hunter2@", 1)+"/v1?token=hunter2")
+	f := served(t, "custom/x", strings.Replace(server.URL, "//", "//me:hunter2@", 1)+"/v1?token=hunter2")
 	_, err := f.ask(t.Context(), "custom/x")
 	if !errors.Is(err, llm.ErrUnreachable) || !strings.Contains(err.Error(), server.URL+"/v1 is running") || strings.Contains(err.Error(), "hunter2") {
 		t.Error(err)
@@ -121,7 +127,7 @@ func TestAnUnreachableServerIsNamedWithoutItsSecrets(t *testing.T) {
 func TestWaitsDoubleAndHonourTheProvider(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		asked := []time.Duration{0, 0, 30 * time.Second, 0}
-		f := newFixture(func(context.Context, func(llm.Delta)) (*llm.Reply, error) {
+		f := newFixture(t, func(context.Context, func(llm.Delta)) (*llm.Reply, error) {
 			defer func() { asked = asked[1:] }()
 			return nil, &llm.Error{Kind: llm.ErrBusy, RetryAfter: asked[0]}
 		})
@@ -139,7 +145,7 @@ func TestWaitsDoubleAndHonourTheProvider(t *testing.T) {
 func TestOnlySilenceCountsAsAStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		silent := true
-		f := newFixture(func(ctx context.Context, emit func(llm.Delta)) (*llm.Reply, error) {
+		f := newFixture(t, func(ctx context.Context, emit func(llm.Delta)) (*llm.Reply, error) {
 			if silent {
 				silent = false
 				<-ctx.Done()
@@ -158,7 +164,7 @@ func TestOnlySilenceCountsAsAStall(t *testing.T) {
 
 func TestCancellingEndsAWaitAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(func(context.Context, func(llm.Delta)) (*llm.Reply, error) { return nil, llm.ErrBusy })
+		f := newFixture(t, func(context.Context, func(llm.Delta)) (*llm.Reply, error) { return nil, llm.ErrBusy })
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Millisecond, cancel)
 		began := time.Now()
@@ -169,7 +175,7 @@ func TestCancellingEndsAWaitAtOnce(t *testing.T) {
 }
 
 func TestCheckSaysWhatIsMissing(t *testing.T) {
-	f := newFixture(nil)
+	f := newFixture(t, nil)
 	for _, c := range [][3]string{
 		{"", "", "weft setup"},
 		{"sonnet", "", "provider/model"},
@@ -190,9 +196,9 @@ func TestCheckSaysWhatIsMissing(t *testing.T) {
 }
 
 func TestTheWindowSettingWinsOverTheTables(t *testing.T) {
-	f := newFixture(nil)
+	f := newFixture(t, nil)
 	f.Settings().Providers = map[string]config.Provider{"custom": {ContextWindow: 4096}}
-	for model, want := range map[string]int{"custom/x": 4096, "anthropic/x": 200_000, "openai/gpt-6-sol": 272_000, "own/x": 32_768} {
+	for model, want := range map[string]int{"custom/x": 4096, "anthropic/x": 200_000, "openai/gpt-6-sol": 200_000, "own/x": 32_768} {
 		if got := f.Window(model); got != want {
 			t.Errorf("%s: %d, want %d", model, got, want)
 		}

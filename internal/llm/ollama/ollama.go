@@ -13,8 +13,13 @@ import (
 
 // New returns the models behind an endpoint. Its base URL may end in /v1, /api or neither.
 func New(endpoint wire.Endpoint) llm.Model {
-	endpoint.BaseURL = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(endpoint.BaseURL, "/"), "/v1"), "/api")
+	endpoint.BaseURL = Root(endpoint.BaseURL)
 	return model{endpoint}
+}
+
+// Root returns a base URL without the path of either API.
+func Root(baseURL string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(baseURL, "/"), "/v1"), "/api")
 }
 
 type model struct{ wire.Endpoint }

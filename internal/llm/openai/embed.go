@@ -36,8 +36,9 @@ func Embed(ctx context.Context, endpoint wire.Endpoint, model string, texts []st
 		req.Input = append(req.Input, wire.Filled(text))
 	}
 	var reply embedReply
+	endpoint, x := address(endpoint, model, "/embeddings")
 	err = endpoint.Stream(ctx, wire.Exchange{
-		Path: "/embeddings", Header: authorized(endpoint), Body: req,
+		Path: x.Path, Query: x.Query, Header: x.Header, Body: req,
 		Emit: func(llm.Delta) { alive() },
 		Event: func(data []byte) (bool, error) {
 			if err := json.Unmarshal(data, &reply); err != nil || reply.Error == nil {
