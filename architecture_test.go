@@ -22,6 +22,7 @@ var layers = [][]string{
 	{"agent"},
 	{"memory"},
 	{"tool", "infer"},
+	{"local"},
 	{"sandbox", "journal"},
 	{"download"},
 	{"egress"},
@@ -47,7 +48,7 @@ var onlyIn = []struct {
 		[]string{"internal/sandbox"}, "children start confined",
 	},
 	{
-		[]string{"example.com/weft/internal/llm/anthropic.", "example.com/weft/internal/llm/openai.", "example.com/weft/internal/llm/wire.", modelCall},
+		[]string{"example.com/weft/internal/llm/anthropic.", "example.com/weft/internal/llm/openai.", "example.com/weft/internal/llm/ollama.", "example.com/weft/internal/llm/wire.", modelCall},
 		[]string{"internal/infer", "internal/llm"}, "model calls are retried, counted and audited",
 	},
 }

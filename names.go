@@ -4,6 +4,7 @@ import (
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/egress"
 	"example.com/weft/internal/event"
+	"example.com/weft/internal/infer"
 	"example.com/weft/internal/llm"
 	"example.com/weft/internal/tool"
 )
@@ -92,3 +93,11 @@ const (
 
 // ErrBusy, wrapped in a Model's error, has the call tried again after a wait.
 var ErrBusy = llm.ErrBusy
+
+// A turn that a budget refused ends in one of these. Each is an ErrBudget.
+var (
+	ErrBudget             = infer.ErrBudget
+	ErrDayBudget          = infer.ErrDayBudget
+	ErrMonthBudget        = infer.ErrMonthBudget
+	ErrConversationBudget = infer.ErrConversationBudget
+)

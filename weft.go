@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"example.com/weft/internal/egress"
 	"example.com/weft/internal/front/cli"
 	"example.com/weft/internal/infer"
+	"example.com/weft/internal/local"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/memory/embed"
 	"example.com/weft/internal/secret"
@@ -113,10 +115,15 @@ func wire(o Options) (_ *cli.App, err error) {
 	}
 	network := &egress.Gate{Network: o.Network, Audit: audit}
 	closers = append(closers, func() error { network.Close(); return nil })
-	app.Probe = func(settings *config.Settings, env func(string) string) *infer.Gate {
-		return infer.New(infer.Options{Settings: func() *config.Settings { return settings }, Env: env, Client: network.Trusted, Audit: audit, Models: o.Models})
+	app.Local = &local.Host{Options: local.Options{State: app.Home.Data(), Hub: embed.Hub(), Download: network.Download(embed.Hub()), Client: network.Trusted}}
+	if cache, err := os.UserCacheDir(); err == nil {
+		app.Local.Cache = filepath.Join(cache, "weft")
 	}
-	app.Models = app.Probe(settings, app.Secrets.Get)
+	closers = append(closers, app.Local.Close)
+	app.Models = infer.New(infer.Options{
+		Settings: app.Settings.Now, Env: app.Secrets.Get, Client: network.Trusted, Audit: audit,
+		Ledger: app.Log, Private: o.Ephemeral, Now: o.Now, Local: app.Local, Models: o.Models,
+	})
 
 	models := embed.Options{Client: network.Download(embed.Hub())}
 	if dir := settings.Memory.ModelDir; dir != "" {

@@ -51,7 +51,7 @@ func TestPipedInputAndContinuing(t *testing.T) {
 	request := lastRequest(t, model)
 	contains(t, request.Last().Text, "review this\n\n<attached>\na diff<\\/attached>\n</attached>")
 	contains(t, request.Messages[0].Text, "piped words")
-	contains(t, h.ok("-c", "-m", "/usage"), "Model calls  2")
+	contains(t, h.ok("-c", "-m", "/usage"), "This conversation: 2 calls")
 	contains(t, h.fails(1, "-m", "/usge"), "the nearest is /usage")
 	h.ok("-m", "/etc/hosts is empty")
 	contains(t, lastRequest(t, model).Last().Text, "/etc/hosts is empty")

@@ -50,7 +50,7 @@ type home struct {
 func newHome(t testing.TB) *home {
 	user := t.TempDir()
 	dir := filepath.Join(user, ".weft")
-	return &home{t, dir, []string{"HOME=" + user, "USERPROFILE=" + user, "WEFT_HOME=" + dir, "PATH=" + os.Getenv("PATH"), "TZ=UTC", "WEFT_EMBEDDINGS=none"}}
+	return &home{t, dir, []string{"HOME=" + user, "USERPROFILE=" + user, "WEFT_HOME=" + dir, "PATH=" + os.Getenv("PATH"), "TZ=UTC", "WEFT_EMBEDDINGS=none", "WEFT_DISCOVER=none"}}
 }
 
 // use points the instance at a fake model, which must refuse none of its requests.

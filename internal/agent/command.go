@@ -9,7 +9,6 @@ import (
 
 	"example.com/weft/internal/config"
 	"example.com/weft/internal/event"
-	"example.com/weft/internal/llm"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/store"
 	"example.com/weft/internal/text"
@@ -29,7 +28,7 @@ func Commands() []SlashCommand {
 		{"/new", "", "start a new conversation; memory carries over", true, (*Agent).startNew},
 		{"/stop", "", "stop the running turn", true, (*Agent).stopTurn},
 		{"/status", "", "show the model, the conversation and how full the context is", true, (*Agent).status},
-		{"/usage", "", "show the tokens that this conversation has used", true, (*Agent).usage},
+		{"/usage", "", "show tokens, cost and budgets", true, (*Agent).usage},
 		{"/model", "[provider/model]", "show or switch the model", false, (*Agent).model},
 		{"/settings", "[key [value]]", "show or change settings", false, (*Agent).settings},
 		{"/conversations", "[id]", "list conversations, or go back to one", false, (*Agent).listConversations},
@@ -133,20 +132,6 @@ func (a *Agent) status(_ context.Context, s *Session, _ string) (string, error) 
 	}
 	return fmt.Sprintf("Model         %s\nAgent         %s\nConversation  %s\nMemory space  %s\nContext       %d of %d tokens",
 		status.Model, status.Agent, conversation, status.Space, status.Context, status.Window), err
-}
-
-func (a *Agent) usage(_ context.Context, s *Session, _ string) (string, error) {
-	var total llm.Usage
-	steps := 0
-	for e, err := range a.Log.Events(s.Conversation, 0) {
-		if err != nil {
-			return "", err
-		}
-		if reply, ok := e.Body.(event.Reply); ok && e.Turn != 0 {
-			total, steps = total.Add(reply.Usage), steps+1
-		}
-	}
-	return fmt.Sprintf("Model calls  %d\nTokens in    %d (%d%% from the cache)\nTokens out   %d", steps, total.Input, 100*total.CacheRead/max(total.Input, 1), total.Output), nil
 }
 
 func (a *Agent) model(_ context.Context, s *Session, name string) (string, error) {

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/llm"
@@ -18,11 +17,12 @@ type Outcome struct {
 }
 
 // Err returns nil for a turn that was answered, and otherwise why it was not.
+// A spent budget is one of infer's errors, for errors.Is.
 func (o Outcome) Err() error {
 	if o.Status == event.Answered {
 		return nil
 	}
-	return errors.New(o.Note)
+	return failure(o.Done)
 }
 
 // Wait follows a turn to its end, showing each event to see, which may be nil.

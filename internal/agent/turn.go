@@ -29,6 +29,8 @@ type turn struct {
 	input    event.Input
 	// resumed says that the input was accepted before a crash.
 	resumed bool
+	// notices are told to the user at the end.
+	notices []string
 
 	ctx   context.Context
 	stop  context.CancelFunc
@@ -39,7 +41,7 @@ type turn struct {
 // It returns once the turn's end is stored, or with the reason why it is not.
 func (t *turn) loop() error {
 	var circles circles
-	nudged := false
+	nudged, acted := false, t.resumed
 	for range t.settings.MaxSteps {
 		reply, stop, err := t.ask()
 		if err != nil {
@@ -47,6 +49,7 @@ func (t *turn) loop() error {
 		}
 		switch {
 		case len(reply.Message.Calls) > 0:
+			acted = true
 			results, err := t.act(reply)
 			if err != nil {
 				return err
@@ -55,7 +58,10 @@ func (t *turn) loop() error {
 				return err
 			}
 		case strings.TrimSpace(reply.Message.Text) != "":
-			return t.end(reply, event.Done{Status: event.Answered, Note: endings[stop].note})
+			if !acted && claimsAction(reply.Message.Text) {
+				t.notice("No tool ran in this turn")
+			}
+			return t.end(reply, event.Done{Status: event.Answered, Note: t.note(endings[stop].note)})
 		case nudged || stop == llm.StopRefusal:
 			return errors.New(endings[stop].silence)
 		default:
@@ -92,7 +98,7 @@ func (t *turn) run() {
 	if err == nil {
 		return
 	}
-	done := event.Done{Status: event.Failed, Note: t.agent.Redact(err.Error())}
+	done := event.Done{Status: event.Failed, Note: t.note(err.Error()), Cause: causeOf(err)}
 	if t.ctx.Err() != nil {
 		done = event.Done{Status: event.Stopped, Note: "Stopped"}
 	}
@@ -159,13 +165,19 @@ func (t *turn) append(durability store.Durability, bodies ...event.Body) error {
 }
 
 // ask is one step. A history that the provider finds too long is compacted
-// until it fits. If the provider refuses the thinking that is replayed to it,
+// until it fits, and so is one that has spent its budget, if the owner allows.
+// If the provider refuses the thinking that is replayed to it,
 // a new prefix drops that for good and the step is tried once more.
 func (t *turn) ask() (event.Reply, llm.Stop, error) {
 	if err := t.makeRoom(); err != nil {
 		return event.Reply{}, "", err
 	}
 	reply, marked, err := t.generate()
+	if errors.Is(err, infer.ErrConversationBudget) && t.agent.Settings.Now().Budget.Policy == infer.Compress {
+		if err = t.compress(); err == nil {
+			reply, marked, err = t.generate()
+		}
+	}
 	for errors.Is(err, llm.ErrOverflow) {
 		shrunk, compactErr := t.shrink()
 		if compactErr != nil || !shrunk {
@@ -190,7 +202,7 @@ func (t *turn) ask() (event.Reply, llm.Stop, error) {
 	if _, known := endings[stop]; !known {
 		stop = llm.StopEnd
 	}
-	return event.Reply{Message: message, Model: t.settings.Model, Usage: reply.Usage, Outside: marked}, stop, nil
+	return event.Reply{Message: message, Model: reply.Model, Usage: reply.Usage, Outside: marked}, stop, nil
 }
 
 func (t *turn) generate() (reply *llm.Reply, marked bool, err error) {
@@ -198,10 +210,10 @@ func (t *turn) generate() (reply *llm.Reply, marked bool, err error) {
 		return nil, false, err
 	}
 	t.mu.Lock()
-	request, marked := t.history.request(t.settings.Tuning()), t.history.marked()
+	request, marked, size := t.history.request(t.settings.Tuning()), t.history.marked(), t.history.tokens
 	t.mu.Unlock()
 	reply, err = t.agent.Models.Generate(t.ctx, infer.Call{
-		Model: t.settings.Model, Conversation: t.id, Request: request,
+		Model: t.settings.Model, Conversation: t.id, Request: request, Tokens: size, OnNotice: t.notice,
 		OnDelta: func(delta llm.Delta) { t.feed.write(t.number, delta) },
 		OnRetry: func(reason string, wait time.Duration) {
 			retry := event.Retry{Reason: t.agent.Redact(reason), Wait: wait}

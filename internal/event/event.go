@@ -186,12 +186,24 @@ const (
 	Interrupted Status = "interrupted" // the process died
 )
 
+// Cause is why a turn failed.
+type Cause string
+
+// The budgets that a turn may find spent.
+const (
+	DayBudget          Cause = "day_budget"
+	MonthBudget        Cause = "month_budget"
+	ConversationBudget Cause = "conversation_budget"
+)
+
 // Done closes a turn. The answer of an Answered turn is the text of its last Reply.
 type Done struct {
 	Status Status `json:"status"`
 	// Note tells the user why the turn ended as it did and what to do next.
 	// An Answered turn may have one too.
 	Note string `json:"note,omitempty"`
+	// Cause is set for the failures that a program may want to tell apart.
+	Cause Cause `json:"cause,omitempty"`
 	// Held lists the IDs of the writes that Note asks the owner to confirm.
 	Held []string `json:"held,omitempty"`
 }

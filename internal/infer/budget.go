@@ -114,6 +114,30 @@ func Dollars(usd float64) string {
 	return fmt.Sprintf("$%.2f", usd)
 }
 
+// Cost writes what a total cost, keeping apart what is only assumed.
+func Cost(t store.Total) string {
+	switch {
+	case t.AssumedUSD == 0:
+		return Dollars(t.USD)
+	case t.USD == 0:
+		return Dollars(t.AssumedUSD) + " assumed"
+	}
+	return Dollars(t.USD) + " + " + Dollars(t.AssumedUSD) + " assumed"
+}
+
+// Budgets says how the caps on the day and the month stand, a line for each.
+func (g *Gate) Budgets() (lines []string, err error) {
+	for _, b := range g.budgets("", assumedPrice) {
+		report, err := g.Ledger.Usage(b.since, "")
+		if err != nil {
+			return nil, err
+		}
+		t := report.Total
+		lines = append(lines, "budget."+b.key+": "+b.state(b.measure(store.Amount{Tokens: t.Input + t.Output, USD: t.USD + t.AssumedUSD})))
+	}
+	return lines, nil
+}
+
 // Renew starts a conversation's budget afresh.
 func (g *Gate) Renew(conversation string) error { return g.Ledger.Forgive(g.Account(conversation)) }
 

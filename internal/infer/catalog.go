@@ -15,6 +15,7 @@ import (
 
 	"example.com/weft/internal/llm"
 	"example.com/weft/internal/llm/wire"
+	"example.com/weft/internal/local"
 )
 
 // known is searched as it stands: parsing all of it would slow every start.
@@ -156,8 +157,15 @@ func (o *Offer) add(models ...Model) {
 // List asks a provider, once, for its models.
 func (g *Gate) List(ctx context.Context, provider string) ([]Model, error) {
 	r, err := g.route(provider + "/*")
-	if err != nil || r.own != nil || provider == Managed {
+	if err != nil || r.own != nil {
 		return nil, err
+	}
+	if provider == Managed {
+		var models []Model
+		for _, weights := range local.Catalog {
+			models = append(models, g.Model(Managed+"/"+weights.Name))
+		}
+		return models, nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, 10*time.Second, llm.ErrUnreachable)
 	defer cancel()

@@ -83,13 +83,13 @@ func (g *Gate) adapt(ctx context.Context, name string, call Call) (*llm.Reply, e
 	}
 	req, traits := *call.Request, g.traitsOf(name)
 	req.Model, call.Model, call.Request = r.id, name, &req
-	for blind := false; ; {
-		inWords := traits.NoTools.Load()
+	for blind, inWords := false, false; ; {
 		reply, err := g.persist(ctx, r, call, func(ctx context.Context, maxTokens int, alive func()) (*llm.Reply, error) {
 			return g.ask(ctx, r, call, maxTokens, alive)
 		})
 		switch {
 		case errors.Is(err, llm.ErrNoTools) && !inWords && r.speaks() && g.Settings().Models[name].Tools != "native":
+			inWords = true
 			traits.NoTools.Store(true)
 		case errors.Is(err, llm.ErrRequest) && slices.ContainsFunc(req.Messages, func(m llm.Message) bool { return len(m.Images) > 0 }):
 			req.Messages, blind = withoutImages(req.Messages), true
@@ -120,6 +120,9 @@ func (r route) speaks() bool {
 
 // ask is a request for a reply.
 func (g *Gate) ask(ctx context.Context, r route, call Call, maxTokens int, alive func()) (*llm.Reply, error) {
+	if r.provider.dialect == ollamaChat && call.Request.Tokens() > r.model.Window { // older versions would drop its start, unasked
+		return nil, &llm.Error{Kind: llm.ErrOverflow}
+	}
 	model := r.own
 	if model == nil {
 		release, err := g.connect(ctx, &r)
@@ -157,7 +160,7 @@ func (g *Gate) ask(ctx context.Context, r route, call Call, maxTokens int, alive
 func (g *Gate) connect(ctx context.Context, r *route) (release func(), err error) {
 	release = func() {}
 	if r.provider.Name == Managed {
-		if r.endpoint.BaseURL, r.endpoint.Key, release, err = g.Serve(ctx, r.id, r.model.Window); err != nil {
+		if r.endpoint.BaseURL, r.endpoint.Key, release, err = g.Local.Serve(ctx, r.id, r.model.Window); err != nil {
 			return nil, err
 		}
 	}

@@ -17,10 +17,11 @@ import (
 	"example.com/weft/internal/config"
 	"example.com/weft/internal/llm"
 	"example.com/weft/internal/llm/spoken"
+	"example.com/weft/internal/local"
 	"example.com/weft/internal/store"
 )
 
-// Options holds what a Gate works with. Serve and Models may be nil.
+// Options holds what a Gate works with. Local and Models may be nil.
 type Options struct {
 	// Settings returns the settings in force.
 	Settings func() *config.Settings
@@ -34,8 +35,8 @@ type Options struct {
 	Ledger  *store.Store
 	Private bool
 	Now     func() time.Time
-	// Serve returns the server of a Managed model, which runs at least until release is called.
-	Serve func(ctx context.Context, model string, window int) (baseURL, key string, release func(), err error)
+	// Local runs the Managed models.
+	Local *local.Host
 	// Models holds an embedder's own back ends by provider prefix. They win over built-in ones.
 	Models map[string]llm.Model
 }

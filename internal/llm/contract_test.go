@@ -28,13 +28,14 @@ type dialect struct {
 	fake     func(testing.TB, llmtest.Script) *llmtest.Server
 	backEnd  func(wire.Endpoint) llm.Model
 	models   []string
+	quirks   wire.Quirk
 }
 
 var (
 	messages = dialect{"anthropic", llmtest.Anthropic, anthropic.New, []string{
 		"claude-sonnet-5-5", "claude-opus-5-5", "claude-fable-5-2", "claude-haiku-5-5", "claude-opus-4-6", "claude-sonnet-4-6", "claude-haiku-4-5",
-	}}
-	chat     = dialect{"openai", llmtest.Chat, openai.New, []string{"gpt-6-sol", "gpt-6-luna", "gpt-5.6-terra", "gpt-5.4", "gpt-5", "gpt-4o"}}
+	}, 0}
+	chat     = dialect{"openai", llmtest.Chat, openai.New, []string{"gpt-6-sol", "gpt-6-luna", "gpt-5.6-terra", "gpt-5.4", "gpt-5", "gpt-4o"}, wire.OpenAIModels}
 	dialects = []dialect{messages, chat}
 
 	picture = llm.Image{MediaType: "image/gif", Data: []byte("GIF89a\x01\x00\x01\x00\x00\x00\x00;")}
@@ -51,7 +52,7 @@ type client struct {
 
 func (d dialect) start(t testing.TB, script llmtest.Script) *client {
 	server := d.fake(t, script)
-	return &client{Server: server, dialect: d, endpoint: wire.Endpoint{Provider: d.provider, BaseURL: server.URL, Key: llmtest.Key, Client: http.DefaultClient}}
+	return &client{Server: server, dialect: d, endpoint: wire.Endpoint{Provider: d.provider, BaseURL: server.URL, Key: llmtest.Key, Client: http.DefaultClient, Quirks: d.quirks}}
 }
 
 func (c *client) generate(ctx context.Context, req llm.Request) (*llm.Reply, error) {
@@ -181,7 +182,7 @@ func TestEveryTuningIsAcceptedByEveryModel(t *testing.T) {
 
 func TestTuningReachesTheModelsThatTakeIt(t *testing.T) {
 	custom := chat
-	custom.provider = "custom"
+	custom.provider, custom.quirks = "custom", 0
 	for _, c := range []struct {
 		dialect             dialect
 		model, effort, want string

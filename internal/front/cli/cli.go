@@ -19,6 +19,7 @@ import (
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/config"
 	"example.com/weft/internal/infer"
+	"example.com/weft/internal/local"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/secret"
 	"example.com/weft/internal/store"
@@ -47,9 +48,8 @@ type App struct {
 	Memory   *memory.Memory
 	Models   *infer.Gate
 	Agent    *agent.Agent
-	// Probe returns a gate with other settings and keys, to try them before they are saved.
-	Probe func(settings *config.Settings, env func(string) string) *infer.Gate
-	Close func() error
+	Local    *local.Host
+	Close    func() error
 }
 
 type cli struct {
@@ -90,7 +90,7 @@ func (c *cli) root() *cobra.Command {
 	root := c.chatCommand()
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.AddCommand(c.setupCommand(), c.configCommand(), c.secretCommand(), c.conversationsCommand(),
+	root.AddCommand(c.setupCommand(), c.modelsCommand(), c.usageCommand(), c.configCommand(), c.secretCommand(), c.conversationsCommand(),
 		c.memoryCommand(), c.undoCommand(), c.importCommand(), c.serveCommand(),
 		c.approvalsCommand(), c.auditCommand(), c.doctorCommand())
 	root.AddCommand(&cobra.Command{
