@@ -216,6 +216,7 @@ type Delta struct {
 }
 
 // Retry withdraws the deltas since the last stored event: the step starts again.
+// With no Reason, they were the model's reasoning, and its answer follows.
 type Retry struct {
 	Reason string        `json:"reason"`
 	Wait   time.Duration `json:"wait"`

@@ -49,7 +49,7 @@ func (g *Gate) chain(ctx context.Context, call Call) (*llm.Reply, error) {
 	var failures error
 	for _, name := range append(fresh, resting...) {
 		if failures != nil {
-			call.retry(fmt.Sprintf("%v. Trying %s", failures, name), 0)
+			call.retry(fmt.Sprintf("%v. Next is %s", failures, name), 0)
 		}
 		reply, err := g.adapt(ctx, name, call)
 		switch {
@@ -133,7 +133,7 @@ func (g *Gate) ask(ctx context.Context, r route, call Call, maxTokens int, alive
 		model = r.provider.dialect.open(r.endpoint)
 	}
 	if r.speaks() {
-		model = spoken.Model{Model: model, Habits: g.habits(ctx, r), Withdraw: func() { call.retry("that was the model's reasoning", 0) }}
+		model = spoken.Model{Model: model, Habits: g.habits(ctx, r), Withdraw: func() { call.retry("", 0) }}
 	}
 	req := *call.Request
 	req.MaxTokens = maxTokens

@@ -97,6 +97,7 @@ type Call struct {
 	// OnDelta, if set, gets each piece of text or thinking.
 	OnDelta func(llm.Delta)
 	// OnRetry, if set, says that the deltas so far are void and another attempt follows the wait.
+	// With no reason, they were the model's reasoning, and its answer follows.
 	OnRetry func(reason string, wait time.Duration)
 	// OnNotice, if set, gets what the owner should be told beside the reply.
 	OnNotice func(string)

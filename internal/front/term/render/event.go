@@ -41,8 +41,8 @@ func Event(body event.Body, width int) string {
 		}
 		return asked
 	case event.Retry:
-		if e.Wait == 0 {
-			return Paint(Warn, "! "+e.Reason)
+		if e.Reason == "" {
+			return ""
 		}
 		return Paint(Warn, fmt.Sprintf("! %s; trying again in %s", e.Reason, e.Wait.Round(100*time.Millisecond)))
 	case event.Done:
