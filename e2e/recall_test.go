@@ -175,7 +175,7 @@ func recallsOnlyWhatIsRelevant(h *home, model *llmtest.Server) {
 	}
 }
 
-func TestANoteEditedInPlaceAmongManyIsNotRecalledStale(t *testing.T) {
+func TestAFileEditedInPlaceAmongManyIsNotRecalledStale(t *testing.T) {
 	model := llmtest.Chat(t, always("Fine."))
 	h := newHome(t).use(model)
 	h.write("memory/owner/notes/Gate.md", "The gate code is 1111")
@@ -184,6 +184,13 @@ func TestANoteEditedInPlaceAmongManyIsNotRecalledStale(t *testing.T) {
 	got := h.recalled(model, "What is the gate code?")
 	contains(t, got, "2222")
 	lacks(t, got, "1111")
+
+	h.ok("memory", "ingest", filepath.Dir(h.write("../vault/Shed.md", "The shed padlock opens with 3333")))
+	contains(t, h.recalled(model, "shed padlock"), "3333")
+	h.write("../vault/Shed.md", "The shed padlock opens with 4444")
+	got = h.recalled(model, "shed padlock")
+	contains(t, got, "4444")
+	lacks(t, got, "3333")
 }
 
 func TestHealthAndTurnsAnswerWhileNotesAreIndexed(t *testing.T) {

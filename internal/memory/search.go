@@ -150,12 +150,16 @@ func (s *space) dropStale(v *index.View, found []event.Passage) (_ []event.Passa
 		return found, nil
 	}
 	return slices.DeleteFunc(found, func(p event.Passage) bool {
-		name := p.Source[:max(strings.LastIndex(p.Source, ":"), 0)]
-		if p.ID != "" || !filepath.IsLocal(name) {
+		name := fileOfPassage(p)
+		if p.ID != "" {
 			return false
 		}
 		stamp, failure := v.Stamp(name)
 		err = cmp.Or(err, failure)
+		if isDocument(name) {
+			info, missing := os.Stat(name)
+			return missing != nil || stampOf(name, info)+2*int64(info.Mode().Perm()) != stamp
+		}
 		info, missing := os.Stat(filepath.Join(s.folder, name))
 		return missing != nil || stampOf(name, info) != stamp
 	}), err
