@@ -113,7 +113,7 @@ func (m *meter) decide(ledger store.Ledger) (near bool, err error) {
 			return true, nil
 		}
 		room, least := b.room(b.spent, m.prompt, m.price), leastOutput
-		if errors.Is(b.kind, ErrConversationBudget) && m.Settings().Budget.Policy == Compress && b.spent > 0 {
+		if m.compresses(b) && b.spent > 0 {
 			least = max(least, min(int(b.cap)/8, safeOutput)) // a summary is better than a cut answer
 		}
 		if room < min(least, m.ceiling) {
@@ -203,17 +203,34 @@ func (m *meter) settle(reply *llm.Reply) {
 		}
 	}
 	m.store(c)
-	for i := range m.budgets {
-		b := &m.budgets[i]
-		if b == m.tightest && reply != nil && reply.Stop == llm.StopLength {
-			m.call.notice(fmt.Sprintf("The budget left room for only %d tokens of reply; %s", m.output, b.raise()))
-		}
-		spent := b.spent + b.measure(store.Amount{Tokens: c.Input + c.Output, USD: c.USD})
-		compresses := errors.Is(b.kind, ErrConversationBudget) && m.Settings().Budget.Policy == Compress
-		if reply != nil && spent >= warnAt*b.cap && !compresses && m.call.OnNotice != nil && m.once(m.Today(), fmt.Sprint(b.key, b.cap, c.Conversation)) {
-			m.call.notice(fmt.Sprintf("%.0f%% of %s: %s. %s", math.Floor(100*spent/b.cap), b.kind, b.state(spent), b.raise()))
-		}
+	if reply == nil || m.call.OnNotice == nil {
+		return
 	}
+	if m.tightest != nil && reply.Stop == llm.StopLength {
+		m.call.notice(fmt.Sprintf("budget.%s left room for only %d tokens of reply", m.tightest.key, m.output))
+	}
+	for _, b := range m.budgets {
+		m.warn(b)
+	}
+}
+
+// warn tells each conversation once a day that a budget is nearly spent.
+func (m *meter) warn(b budget) {
+	c := m.charge
+	most := b.spent + b.held + b.measure(store.Amount{Tokens: c.Input + c.Output, USD: c.USD})
+	if most < warnAt*b.cap || m.compresses(&b) {
+		return
+	}
+	// Other requests may have ended meanwhile.
+	err := m.Ledger.Reserve(&c, func(ledger store.Ledger) (bool, error) { return false, b.read(ledger, c.Conversation) })
+	if err == nil && b.spent >= warnAt*b.cap && m.once(m.Today(), fmt.Sprint(b.key, b.cap, c.Conversation)) {
+		m.call.notice(fmt.Sprintf("%.0f%% of %s: %s. %s", math.Floor(100*b.spent/b.cap), b.kind, b.state(b.spent), b.raise()))
+	}
+}
+
+// compresses reports whether the conversation goes on from a summary when b is spent.
+func (m *meter) compresses(b *budget) bool {
+	return errors.Is(b.kind, ErrConversationBudget) && m.Settings().Budget.Policy == Compress
 }
 
 // complete loads the tokenizer only for a count that a cap depends on, and that

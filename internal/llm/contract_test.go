@@ -19,6 +19,7 @@ import (
 	"example.com/weft/internal/llm"
 	"example.com/weft/internal/llm/anthropic"
 	"example.com/weft/internal/llm/llmtest"
+	"example.com/weft/internal/llm/ollama"
 	"example.com/weft/internal/llm/openai"
 	"example.com/weft/internal/llm/wire"
 )
@@ -35,12 +36,27 @@ var (
 	messages = dialect{"anthropic", llmtest.Anthropic, anthropic.New, []string{
 		"claude-sonnet-5-5", "claude-opus-5-5", "claude-fable-5-2", "claude-haiku-5-5", "claude-opus-4-6", "claude-sonnet-4-6", "claude-haiku-4-5",
 	}, 0}
-	chat     = dialect{"openai", llmtest.Chat, openai.New, []string{"gpt-6-sol", "gpt-6-luna", "gpt-5.6-terra", "gpt-5.4", "gpt-5", "gpt-4o"}, wire.OpenAIModels}
-	dialects = []dialect{messages, chat}
+	chat      = dialect{"openai", llmtest.Chat, openai.New, []string{"gpt-6-sol", "gpt-6-luna", "gpt-5.6-terra", "gpt-5.4", "gpt-5", "gpt-4o"}, wire.OpenAIModels}
+	responses = dialect{"responses", llmtest.Responses, openai.NewResponses, []string{"gpt-6-sol", "gpt-6-astra", "gpt-6.1-sol", "gpt-5.4", "gpt-4o"}, wire.OpenAIModels}
+	dialects  = []dialect{
+		messages, chat, responses,
+		{"ollama", llmtest.Ollama, ollama.New, []string{"qwen3:8b"}, 0},
+		like("azure", "my-deployment", wire.OpenAIModels|wire.Azure),
+		like("gemini", "gemini-3.8-flash", wire.Signatures|wire.NarrowSchemas),
+		like("deepseek", "deepseek-flash", wire.EchoReasoning),
+		like("moonshot", "kimi-k2.5", wire.EchoReasoning|wire.FixedTemperature),
+		like("mistral", "mistral-medium-latest", wire.Mistral),
+		like("openrouter", "anthropic/claude-sonnet-5.5", wire.Router),
+		like("groq", "x", 0), like("vllm", "x", 0), like("lmstudio", "x", 0), like("llamacpp", "x", 0),
+	}
 
 	picture = llm.Image{MediaType: "image/gif", Data: []byte("GIF89a\x01\x00\x01\x00\x00\x00\x00;")}
-	tools   = []llm.ToolSpec{{Name: "look", Description: "Looks <closely>.", Schema: json.RawMessage(`{"type":"object"}`)}}
+	tools   = []llm.ToolSpec{{Name: "look", Description: "Looks <closely>.", Schema: json.RawMessage(`{"properties":{},"type":"object"}`)}}
 )
+
+func like(provider, model string, quirks wire.Quirk) dialect {
+	return dialect{provider, llmtest.Like(provider), openai.New, []string{model}, quirks}
+}
 
 // A client is a back end, and what it has emitted.
 type client struct {
@@ -52,7 +68,7 @@ type client struct {
 
 func (d dialect) start(t testing.TB, script llmtest.Script) *client {
 	server := d.fake(t, script)
-	return &client{Server: server, dialect: d, endpoint: wire.Endpoint{Provider: d.provider, BaseURL: server.URL, Key: llmtest.Key, Client: http.DefaultClient, Quirks: d.quirks}}
+	return &client{Server: server, dialect: d, endpoint: wire.Endpoint{Provider: d.provider, BaseURL: server.URL, Key: llmtest.Key, Client: http.DefaultClient, Quirks: d.quirks, Window: 32768}}
 }
 
 func (c *client) generate(ctx context.Context, req llm.Request) (*llm.Reply, error) {
@@ -84,13 +100,16 @@ func TestAReplyArrivesWhole(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d dialect) {
 		want := llmtest.Response{
 			Text: "Héllo\n\n世界 <b>", Thinking: "hmm, well",
-			Calls: []llm.ToolCall{{ID: "a", Name: "look", Arguments: `{"at": "x"}`}, {ID: "b", Name: "look", Arguments: `{}`}},
+			Calls: []llm.ToolCall{{ID: "a", Name: "look", Arguments: `{"at":"x"}`}, {ID: "b", Name: "look", Arguments: `{}`}},
 			Usage: llm.Usage{Input: 100, Output: 9, CacheRead: 60, CacheWrite: 30},
 		}
 		c := d.start(t, always(want))
 		reply, err := c.ask(user("hi"))
 		if err != nil {
 			t.Fatal(err)
+		}
+		if d.provider == "ollama" { // it does not count its cache
+			want.Usage.CacheRead, want.Usage.CacheWrite = 0, 0
 		}
 		m := reply.Message
 		if m.Role != llm.Assistant || m.Text != want.Text || !slices.Equal(m.Calls, want.Calls) || reply.Usage != want.Usage || reply.Stop != llm.StopEnd {
@@ -115,11 +134,17 @@ func TestTheHistoryArrivesWhole(t *testing.T) {
 		if _, err := c.ask(history...); err != nil {
 			t.Fatal(err)
 		}
-		if d.provider == chat.provider {
+		if d.provider != messages.provider {
 			history[2].Images = nil
 			history = slices.Insert(history, 4, llm.Message{Role: llm.User, Text: "Images returned by tool call a:", Images: []llm.Image{picture}})
 		}
 		got := c.Requests()[0]
+		if d.provider == "mistral" {
+			history = slices.Insert(history, 4, llm.Message{Role: llm.Assistant, Text: "(empty)"})
+			for i, call := range got.Messages[1].Calls {
+				history[1].Calls[i].ID, history[2+i].CallID = call.ID, call.ID
+			}
+		}
 		if got.System != "Be brief." || !reflect.DeepEqual(got.Tools, tools) || !reflect.DeepEqual(got.Messages, history) {
 			t.Errorf("the model saw %s", got.Body)
 		}
@@ -207,6 +232,9 @@ func TestTuningReachesTheModelsThatTakeIt(t *testing.T) {
 func TestAReplyThatStoppedEarlyHoldsNoCalls(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d dialect) {
 		for _, stop := range []llm.Stop{llm.StopLength, llm.StopRefusal} {
+			if d.provider == "ollama" && stop == llm.StopRefusal {
+				continue // it has no such reason
+			}
 			response := llmtest.Call("look", `{"path":"old/bui`)
 			response.Text, response.Stop = "Removing", stop
 			reply, err := d.start(t, always(response)).ask(user("hi"))
@@ -311,4 +339,70 @@ func TestThinkingIsBoundToItsConversation(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+}
+
+func TestAProviderGetsItsOwnThinkingBack(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d dialect) {
+		step := llmtest.Call("look", `{}`)
+		step.Thinking, step.Text = "let me see", "Looking."
+		c := d.start(t, always(step))
+		reply, err := c.ask(user("hi"))
+		if err == nil {
+			_, err = c.ask(user("hi"), reply.Message, llm.Message{Role: llm.Tool, CallID: reply.Message.Calls[0].ID, Text: "seen"})
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, want := "", ""
+		if opaque := c.Requests()[1].Messages[1].Opaque; opaque != nil {
+			got = string(opaque.Data)
+		}
+		switch d.provider {
+		case "anthropic", "responses", "deepseek", "moonshot", "openrouter":
+			want = `"let me see"`
+		case "gemini":
+			want = `""` // a signature with no text
+		}
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestNoToolsSchemaFailsTheRequest(t *testing.T) {
+	odd := []string{
+		`{"$schema":"x","type":"object","additionalProperties":false,"required":["mode","gone"],"properties":{"mode":{"const":"fast","examples":["fast"]},"const":{"type":["integer","null"],"enum":[1,2]}}}`,
+		`{"type":"object","properties":{"tree":{"$ref":"#/$defs/node"}},"$defs":{"node":{"type":"object","properties":{"leaf":{"type":"string"},"children":{"type":"array","items":{"$ref":"#/$defs/node"}}}}}}`,
+		`{"oneOf":[{"properties":{"left":{"type":"array"}}},{"allOf":[{"properties":{"right":true}},{"$ref":"#"}]}]}`,
+		`{"type":"object","properties":{"p":{"anyOf":[{"type":"string"},{"type":"null"}]},"q":{"$ref":"https://example.com/q"}}}`,
+		``, `null`, `[1]`, `{"type":"string"}`,
+	}
+	var specs []llm.ToolSpec
+	for i, schema := range odd {
+		specs = append(specs, llm.ToolSpec{Name: fmt.Sprint("t", i), Schema: json.RawMessage(schema)})
+	}
+	eachDialect(t, func(t *testing.T, d dialect) {
+		c := d.start(t, always(llmtest.Say("ok")))
+		if _, err := c.generate(t.Context(), llm.Request{Tools: specs, Messages: []llm.Message{user("hi")}}); err != nil {
+			t.Fatal(err)
+		}
+		for i, kept := range [][]string{{`"fast"`, `"const":{"type"`}, {`"leaf"`, `"children"`}, {`"left"`, `"right"`}, {`"p"`, `"q"`}} {
+			for _, part := range kept {
+				if schema := c.Requests()[0].Tools[i].Schema; !strings.Contains(string(schema), part) {
+					t.Errorf("%s lacks %s", schema, part)
+				}
+			}
+		}
+	})
+}
+
+func FuzzAnySchemaBecomesAnObject(f *testing.F) {
+	f.Add(`{"allOf":[{"$ref":"#/a"},{"$ref":"#/a"}],"a":{"properties":{"x":{"$ref":"#/a"},"y":{"type":"array"}}}}`)
+	f.Fuzz(func(t *testing.T, schema string) {
+		var top struct{ Type string }
+		got := wire.Tools([]llm.ToolSpec{{Schema: json.RawMessage(schema)}}, true)[0].Schema
+		if err := json.Unmarshal(got, &top); err != nil || top.Type != "object" {
+			t.Errorf("%s: %v", got, err)
+		}
+	})
 }

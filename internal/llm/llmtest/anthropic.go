@@ -104,7 +104,7 @@ func (messagesAPI) accept(r *http.Request, body []byte) (req Request, answer fun
 	if f != nil {
 		return req, nil, f
 	}
-	req.Model = c.Model
+	req.Model, req.MaxTokens = c.Model, c.MaxTokens
 	f = cmp.Or(c.checkSettings(), c.readPrefix(&req), c.readMessages(&req), checkTools(req.Tools, 128), checkPairs(req.Messages))
 	if f == nil && c.markers > 4 {
 		f = invalid("A maximum of 4 blocks with cache_control may be provided. Found %d.", c.markers)

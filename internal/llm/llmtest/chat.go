@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -16,14 +15,16 @@ import (
 // those about settings only for models named as OpenAI's are, and like
 // llama.cpp it refuses past calls whose arguments are not JSON.
 func Chat(t testing.TB, script Script) *Server {
-	return start(t, &Server{Model: "custom/fake", keyVar: "CUSTOM_API_KEY", dialect: chatAPI{}, script: script}, "/v1")
+	return Like("custom")(t, script)
 }
 
-type chatAPI struct{}
+type chatAPI struct{ provider string }
 
 type chatRequest struct {
-	Model         string `json:"model"`
-	Stream        bool   `json:"stream"`
+	provider      string
+	Cache         *struct{ Type string } `json:"cache_control"`
+	Model         string                 `json:"model"`
+	Stream        bool                   `json:"stream"`
 	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
@@ -43,10 +44,20 @@ type chatRequest struct {
 }
 
 type chatMessage struct {
-	Role    llm.Role          `json:"role"`
-	Content content[chatPart] `json:"content"`
-	CallID  string            `json:"tool_call_id"`
-	Calls   []struct {
+	Role      llm.Role          `json:"role"`
+	Content   content[chatPart] `json:"content"`
+	CallID    string            `json:"tool_call_id"`
+	Reasoning *string           `json:"reasoning_content"`
+	Details   []struct {
+		Type, Text, Signature, Format string
+		Index                         int
+	} `json:"reasoning_details"`
+	Calls []struct {
+		Extra struct {
+			Google struct {
+				Signature string `json:"thought_signature"`
+			}
+		} `json:"extra_content"`
 		ID       string `json:"id"`
 		Type     string `json:"type"`
 		Function struct {
@@ -57,28 +68,36 @@ type chatMessage struct {
 }
 
 type chatPart struct {
-	Type  string `json:"type"`
-	Text  string `json:"text"`
+	Cache *struct{ Type string } `json:"cache_control"`
+	Type  string                 `json:"type"`
+	Text  string                 `json:"text"`
 	Image struct {
 		URL string `json:"url"`
 	} `json:"image_url"`
 }
 
-func (chatAPI) accept(r *http.Request, body []byte) (req Request, answer func(*events, Response), f *fault) {
-	var c chatRequest
-	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	switch err := strict(body, &c); {
-	case r.Method != http.MethodPost || r.URL.Path != "/v1/chat/completions":
-		f = &fault{status: http.StatusNotFound, message: "Invalid URL (" + r.Method + " " + r.URL.Path + ")"}
+func (api chatAPI) accept(r *http.Request, body []byte) (req Request, answer func(*events, Response), f *fault) {
+	c := chatRequest{provider: api.provider}
+	err := strict(body, &c)
+	key, known := api.reach(r, c.Model)
+	if f = admit(r, known, key, err); f == nil {
+		f = cmp.Or(c.checkSettings(), c.read(&req), checkTools(req.Tools, 64), checkPairs(req.Messages), c.checkQuirks(req.Tools))
+	}
+	return req, c.write, f
+}
+
+// admit checks the path, the key and the decoding of the body, in that order.
+func admit(r *http.Request, knownPath bool, key string, decoding error) *fault {
+	switch {
+	case r.Method != http.MethodPost || !knownPath:
+		return &fault{status: http.StatusNotFound, message: "Invalid URL (" + r.Method + " " + r.URL.Path + ")"}
 	case key != Key:
 		// Some servers repeat the whole key, so the fake does.
-		f = &fault{http.StatusUnauthorized, "Incorrect API key provided: " + key, "invalid_api_key"}
-	case err != nil:
-		f = invalid("%v", err)
-	default:
-		f = cmp.Or(c.checkSettings(), c.read(&req), checkTools(req.Tools, 64), checkPairs(req.Messages))
+		return &fault{http.StatusUnauthorized, "Incorrect API key provided: " + key, "invalid_api_key"}
+	case decoding != nil:
+		return invalid("%v", decoding)
 	}
-	return req, func(e *events, resp Response) { c.write(e, resp) }, f
+	return nil
 }
 
 func (c *chatRequest) checkSettings() *fault {
@@ -107,7 +126,7 @@ func (c *chatRequest) checkSettings() *fault {
 }
 
 func (c *chatRequest) read(req *Request) *fault {
-	req.Model = c.Model
+	req.Model, req.MaxTokens = c.Model, cmp.Or(c.MaxTokens, c.MaxCompletionTokens)
 	for i, tool := range c.Tools {
 		if tool.Type != "function" {
 			return invalid("Invalid 'tools[%d].type': expected 'function'.", i)
@@ -134,7 +153,7 @@ func (c *chatRequest) read(req *Request) *fault {
 }
 
 func (in *chatMessage) read() (llm.Message, *fault) {
-	m := llm.Message{Role: in.Role, CallID: in.CallID}
+	m := llm.Message{Role: in.Role, CallID: in.CallID, Opaque: in.replayed()}
 	if len(in.Content) == 0 && len(in.Calls) == 0 {
 		return m, invalid("Invalid value for 'content': expected a string, got null.")
 	}
@@ -146,16 +165,9 @@ func (in *chatMessage) read() (llm.Message, *fault) {
 			m.Text += part.Text
 			continue
 		}
-		mediaType, encoded, _ := strings.Cut(strings.TrimPrefix(part.Image.URL, "data:"), ";base64,")
-		data, err := base64.StdEncoding.DecodeString(encoded)
-		if part.Type != "image_url" || in.Role != llm.User || err != nil {
-			return m, invalid("Image URLs are only allowed for messages with role 'user', and must be valid.")
+		if f := addImage(&m, part.Image.URL); f != nil || part.Type != "image_url" {
+			return m, cmp.Or(f, invalid("Invalid part type %q", part.Type))
 		}
-		image := llm.Image{MediaType: mediaType, Data: data}
-		if f := checkImage(image); f != nil {
-			return m, f
-		}
-		m.Images = append(m.Images, image)
 	}
 	for _, call := range in.Calls {
 		f := call.Function
@@ -167,58 +179,13 @@ func (in *chatMessage) read() (llm.Message, *fault) {
 	return m, nil
 }
 
-func (chatAPI) overflow(tokens, window int) *fault {
-	f := invalid("This model's maximum context length is %d tokens. However, your messages resulted in %d tokens.", window, tokens)
-	f.code = "context_length_exceeded"
-	return f
-}
-
-func (chatAPI) errorBody(f *fault) any {
-	kind, code := "invalid_request_error", []byte("null")
-	if f.status >= http.StatusInternalServerError {
-		kind = "server_error"
+func addImage(m *llm.Message, url string) *fault {
+	mediaType, encoded, _ := strings.Cut(strings.TrimPrefix(url, "data:"), ";base64,")
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	if m.Role != llm.User || err != nil {
+		return invalid("Image URLs are only allowed for messages with role 'user', and must be valid.")
 	}
-	if f.code != "" {
-		code = quote(f.code)
-	}
-	return json.RawMessage(fmt.Sprintf(`{"error":{"message":%s,"type":"%s","param":null,"code":%s}}`, quote(f.message), kind, code))
-}
-
-func (c *chatRequest) write(e *events, resp Response) {
-	const head = `{"id":"chatcmpl-fake","object":"chat.completion.chunk","created":1,"model":%s,`
-	model := quote(c.Model)
-	delta := func(format string, args ...any) {
-		e.send("", head+`"choices":[{"index":0,"delta":{%s},"finish_reason":null}]}`, model, fmt.Sprintf(format, args...))
-	}
-	pieces := func(field, text string) {
-		for _, piece := range halves(text) {
-			if piece != "" {
-				delta(`"%s":%s`, field, quote(piece))
-			}
-		}
-	}
-	delta(`"role":"assistant","content":""`)
-	pieces("reasoning_content", resp.Thinking)
-	pieces("content", resp.Text)
-	reason := "stop"
-	for i, call := range resp.Calls {
-		reason = "tool_calls"
-		delta(`"tool_calls":[{"index":%d,"id":%s,"type":"function","function":{"name":%s,"arguments":""}}]`, i, quote(call.ID), quote(call.Name))
-		for _, piece := range halves(call.Arguments) {
-			delta(`"tool_calls":[{"index":%d,"function":{"arguments":%s}}]`, i, quote(piece))
-		}
-	}
-	if resp.Error != "" {
-		e.send("", "%s", chatAPI{}.errorBody(&fault{status: http.StatusInternalServerError, message: resp.Error}))
-	}
-	if resp.unfinished() {
-		return
-	}
-	reason = cmp.Or(map[llm.Stop]string{llm.StopLength: "length", llm.StopRefusal: "content_filter"}[resp.Stop], reason)
-	e.send("", head+`"choices":[{"index":0,"delta":{},"finish_reason":"%s"}]}`, model, reason)
-	if u := resp.Usage; c.StreamOptions.IncludeUsage {
-		e.send("", head+`"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d,"cache_write_tokens":%d}}}`,
-			model, u.Input, u.Output, u.Input+u.Output, u.CacheRead, u.CacheWrite)
-	}
-	e.send("", "[DONE]")
+	image := llm.Image{MediaType: mediaType, Data: data}
+	m.Images = append(m.Images, image)
+	return checkImage(image)
 }

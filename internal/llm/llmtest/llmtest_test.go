@@ -70,7 +70,7 @@ func TestChatRefusesWhatTheServiceDoes(t *testing.T) {
 		[][3]string{
 			{`"stream"`, `"max_tokens":9,"stream"`, "max_completion_tokens"},
 			{`"none"`, `"low"`, "Function tools"},
-			{`"role":"assistant"`, `"role":"assistant","reasoning_content":"x"`, "unknown field"},
+			{`"role":"assistant"`, `"role":"assistant","reasoning_content":"x"`, "is unsupported"},
 			{`"name":"f"`, `"name":"` + strings.Repeat("f", 65) + `"`, "pattern"},
 			{`"id":"a"`, `"id":"` + strings.Repeat("a", 41) + `"`, "at most 40"},
 			{`"{}"`, `"{"`, "JSON arguments"},

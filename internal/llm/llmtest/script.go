@@ -28,6 +28,8 @@ type Request struct {
 	System   string
 	Tools    []llm.ToolSpec
 	Messages []llm.Message
+	// MaxTokens is the limit on the reply, or 0.
+	MaxTokens int
 }
 
 // Last returns the newest message.
@@ -41,6 +43,8 @@ type Response struct {
 	// Stop defaults to llm.StopEnd, and Usage to a token for four bytes.
 	Stop  llm.Stop
 	Usage llm.Usage
+	// NoUsage leaves the counts out, in Chat Completions.
+	NoUsage bool
 
 	// Status fails the request, with Error as the message. An Error without
 	// a Status arrives inside the stream, where Cut would end it.
@@ -82,8 +86,8 @@ func Steps(responses ...Response) Script {
 // and every message of previous, byte for byte.
 func Extends(previous, next Request) error {
 	var a, b struct {
-		System, Tools json.RawMessage
-		Messages      []json.RawMessage
+		System, Instructions, Tools json.RawMessage
+		Messages, Input             []json.RawMessage
 	}
 	if err := json.Unmarshal(previous.Body, &a); err != nil {
 		return err
@@ -91,6 +95,8 @@ func Extends(previous, next Request) error {
 	if err := json.Unmarshal(next.Body, &b); err != nil {
 		return err
 	}
+	a.System, a.Messages = append(a.System, a.Instructions...), append(a.Messages, a.Input...)
+	b.System, b.Messages = append(b.System, b.Instructions...), append(b.Messages, b.Input...)
 	switch {
 	case !bytes.Equal(a.System, b.System):
 		return changed("the system prompt", a.System, b.System)

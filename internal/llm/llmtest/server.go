@@ -30,9 +30,11 @@ type Server struct {
 
 	keyVar  string
 	dialect dialect
-	script  Script
-	window  atomic.Int64
-	closing chan struct{}
+	// documents are the answers to a GET, by path.
+	documents map[string]string
+	script    Script
+	window    atomic.Int64
+	closing   chan struct{}
 
 	mu       sync.Mutex
 	requests []Request
@@ -92,6 +94,10 @@ func (s *Server) Refusals() []string {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	if document, ok := s.documents[r.URL.Path]; ok && r.Method == http.MethodGet {
+		fmt.Fprint(w, document)
+		return
+	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return // the client went away
@@ -140,6 +146,10 @@ func (s *Server) wait(r *http.Request, until <-chan time.Time) {
 }
 
 func (s *Server) fail(w http.ResponseWriter, f *fault) {
+	if f.status == http.StatusOK {
+		(&events{w}).send("error", "%s", s.dialect.errorBody(f))
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(f.status)
 	_ = json.NewEncoder(w).Encode(s.dialect.errorBody(f))
@@ -166,6 +176,12 @@ func complete(resp Response, tokens int) Response {
 func halves(s string) [2]string {
 	runes := []rune(s)
 	return [2]string{string(runes[:len(runes)/2]), string(runes[len(runes)/2:])}
+}
+
+// pieces is halves without the empty ones.
+func pieces(s string) []string {
+	both := halves(s)
+	return slices.DeleteFunc(both[:], func(piece string) bool { return piece == "" })
 }
 
 // events writes a stream.
@@ -209,14 +225,17 @@ func identifier(s string, limit int) bool {
 
 func checkTools(tools []llm.ToolSpec, nameLimit int) *fault {
 	for i, tool := range tools {
-		var schema struct{ Type string }
+		var schema struct {
+			Type                string
+			AnyOf, OneOf, AllOf []any
+		}
 		switch {
 		case !identifier(tool.Name, nameLimit):
 			return invalid("tools.%d.name: String should match pattern '^[a-zA-Z0-9_-]{1,%d}$'", i, nameLimit)
 		case slices.ContainsFunc(tools[:i], func(t llm.ToolSpec) bool { return t.Name == tool.Name }):
 			return invalid("tools: Tool names must be unique.")
-		case json.Unmarshal(tool.Schema, &schema) != nil || schema.Type != "object":
-			return invalid("tools.%d: the schema must be of type 'object'", i)
+		case json.Unmarshal(tool.Schema, &schema) != nil || schema.Type != "object" || len(schema.AnyOf)+len(schema.OneOf)+len(schema.AllOf) > 0:
+			return invalid("tools.%d: the schema must be of type 'object', with no anyOf, oneOf or allOf at the top level", i)
 		}
 	}
 	return nil

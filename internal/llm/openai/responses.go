@@ -162,7 +162,7 @@ func (s *responseStream) event(data []byte) (last bool, err error) {
 		Error       *json.RawMessage
 		Item        struct {
 			item
-			Content []struct{ Text, Refusal string }
+			Content []struct{ Text, Refusal string } `json:"content"`
 		}
 		Response struct {
 			Error      json.RawMessage

@@ -14,10 +14,10 @@ var tags = []string{"<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>
 
 // callsIn parts an answer into its words and the calls written in it. Quoting a
 // call must not run it. So bare or fenced JSON counts only if it is the whole
-// answer and names tools on offer, and a tag only if it starts a line outside
+// answer and names tools on offer or found by a search, and a tag only if it starts a line outside
 // code and nothing but calls follows.
-func callsIn(text string, tools []llm.ToolSpec) (string, []llm.ToolCall) {
-	bare := strings.TrimSpace(text)
+func callsIn(text string, req *llm.Request) (string, []llm.ToolCall) {
+	tools, bare := req.Tools, strings.TrimSpace(text)
 	if fenced, ok := strings.CutPrefix(bare, "```"); ok {
 		language, body, _ := strings.Cut(fenced, "\n")
 		if body, ok = strings.CutSuffix(body, "```"); ok && slices.Contains([]string{"", "json", "tool_call", "tool_code"}, strings.TrimSpace(language)) {
@@ -25,7 +25,8 @@ func callsIn(text string, tools []llm.ToolSpec) (string, []llm.ToolCall) {
 		}
 	}
 	unknown := func(call llm.ToolCall) bool {
-		return !slices.ContainsFunc(tools, func(tool llm.ToolSpec) bool { return tool.Name == call.Name })
+		return !slices.ContainsFunc(tools, func(tool llm.ToolSpec) bool { return tool.Name == call.Name }) &&
+			!slices.ContainsFunc(req.Messages, func(m llm.Message) bool { return m.Role == llm.Tool && strings.Contains(m.Text, call.Name) })
 	}
 	if calls := parse(bare, tools); calls != nil && !slices.ContainsFunc(calls, unknown) {
 		return "", calls

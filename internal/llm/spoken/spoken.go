@@ -31,7 +31,7 @@ type Model struct {
 
 // Generate implements llm.Model.
 func (m Model) Generate(ctx context.Context, req *llm.Request, emit func(llm.Delta)) (*llm.Reply, error) {
-	tools := req.Tools
+	asked := req
 	if m.NoTools.Load() {
 		req = inWords(req)
 	}
@@ -44,8 +44,8 @@ func (m Model) Generate(ctx context.Context, req *llm.Request, emit func(llm.Del
 	var unopened bool
 	message.Text, unopened = answerOf(message.Text)
 	m.unopened.Store(unopened)
-	if len(tools) > 0 && len(message.Calls) == 0 {
-		message.Text, message.Calls = callsIn(message.Text, tools)
+	if len(asked.Tools) > 0 && len(message.Calls) == 0 {
+		message.Text, message.Calls = callsIn(message.Text, asked)
 	}
 	shown := f.shown.String()
 	if rest, ok := strings.CutPrefix(message.Text, shown); ok {
@@ -79,12 +79,13 @@ func answerOf(text string) (answer string, unopened bool) {
 // inCode reports whether what follows text is inside backticks.
 func inCode(text string) bool { return strings.Count(text, "`")%2 == 1 }
 
-const instructions = `# Tools
-You can use these tools:
-%s
-To use one, reply with only this, and wait for its result:
-<tool_call>{"name": "TOOL", "arguments": {"NAME": "VALUE"}}</tool_call>
-The result comes in <tool_response>. When you need no tool, answer in plain words.`
+// instructions follow the layout that most open models were trained on.
+const instructions = `You have access to the following tools:
+<tools>
+%s</tools>
+To call a tool, reply in exactly this format and then stop:
+<tool_call>{"name": "tool_name", "arguments": {"argument": "value"}}</tool_call>
+If no tool is needed, or a tool's result has arrived, answer in plain words.`
 
 // inWords returns the request with its tools, calls and results as plain text.
 func inWords(req *llm.Request) *llm.Request {
@@ -93,7 +94,7 @@ func inWords(req *llm.Request) *llm.Request {
 	if len(req.Tools) > 0 {
 		var list strings.Builder
 		for _, tool := range req.Tools {
-			fmt.Fprintf(&list, "- %s: %s %s\n", tool.Name, tool.Description, tool.Schema)
+			fmt.Fprintf(&list, `{"name": %q, "description": %q, "parameters": %s}`+"\n", tool.Name, tool.Description, tool.Schema)
 		}
 		out.System += "\n\n" + fmt.Sprintf(instructions, &list)
 	}
