@@ -91,7 +91,7 @@ const (
 	RoleTool      = llm.Tool
 )
 
-// ErrBusy, wrapped in a Model's error, has the call tried again after a wait.
+// ErrBusy has the call tried again after a wait, when a Model's error wraps it.
 var ErrBusy = llm.ErrBusy
 
 // A turn that a budget refused ends in one of these. Each is an ErrBudget.

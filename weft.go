@@ -36,7 +36,7 @@ type Options struct {
 	Workspace string
 	// Model, as provider/model, replaces the one in the settings.
 	Model string
-	// Ephemeral stores nothing. Memory is still read.
+	// Ephemeral stores nothing but token counts. Memory is still read.
 	Ephemeral bool
 	// Tools are offered beside the built-in ones, through the same gate.
 	Tools []Tool

@@ -98,7 +98,7 @@ func (b *budget) state(spent float64) string {
 }
 
 func (b *budget) raise() string {
-	return fmt.Sprintf("`weft config set budget.%s N` raises it, and 0 removes it", b.key)
+	return fmt.Sprintf("`weft config set budget.%s N`, or /settings in a chat, raises it", b.key)
 }
 
 func (b *budget) refusal(prompt int) error {

@@ -133,7 +133,8 @@ func (g *Gate) Offers(ctx context.Context, ask bool) []Offer {
 				o.add(g.Model(name))
 			}
 		}
-		o.Ready = g.Check(p.Name+"/any") == nil && (!p.Local || len(o.Models) > 0 || settings.Providers[p.Name].BaseURL != "")
+		_, err := g.route(p.Name + "/*")
+		o.Ready = err == nil && (!p.Local || len(o.Models) > 0 || settings.Providers[p.Name].BaseURL != "")
 		if o.Ready && ask {
 			asking.Go(func() {
 				models, err := g.List(ctx, p.Name)

@@ -29,7 +29,12 @@ type route struct {
 
 // Check reports what is missing before model can be called. It uses no network.
 func (g *Gate) Check(model string) error {
-	_, err := g.route(model)
+	r, err := g.route(model)
+	if err == nil && r.own == nil && r.provider.Name == Managed {
+		if _, err := g.Local.Weights(r.id); err != nil {
+			return fmt.Errorf("%s: %w", model, err)
+		}
+	}
 	return err
 }
 

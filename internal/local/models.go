@@ -92,6 +92,15 @@ func (h *Host) File(model string) (download.File, error) {
 	return download.File{Path: path, Size: info.Size()}, nil
 }
 
+// Weights returns the path of a model that is on this machine.
+func (h *Host) Weights(model string) (string, error) {
+	file, err := h.File(model)
+	if err == nil && !file.Present() {
+		err = fmt.Errorf("it is not downloaded yet. Run `weft setup --local --model %s`", model)
+	}
+	return file.Path, err
+}
+
 // Fetch downloads a file that is not there yet, going on from where an earlier try stopped.
 func (h *Host) Fetch(ctx context.Context, file download.File, progress func(done, total int64)) error {
 	if file.Present() {

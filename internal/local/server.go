@@ -39,15 +39,12 @@ type server struct {
 // starts one unless this or another process of the same home has. One that
 // this process started runs until release is called, and for a while longer.
 func (h *Host) Serve(ctx context.Context, model string, window int) (baseURL, key string, release func(), err error) {
-	file, err := h.File(model)
+	weights, err := h.Weights(model)
 	if err != nil {
 		return "", "", nil, err
 	}
-	if !file.Present() {
-		return "", "", nil, fmt.Errorf("it is not downloaded yet. Run `weft setup --local --model %s`", model)
-	}
 	for {
-		s, release, err := h.hold(file.Path, window)
+		s, release, err := h.hold(weights, window)
 		if err != nil {
 			return "", "", nil, err
 		}
