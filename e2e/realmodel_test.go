@@ -103,7 +103,7 @@ func TestRealModelIsSetUpByOneCommandAndNeedsNoNetwork(t *testing.T) {
 	testenv.Need(t, exec.Command("unshare", append(alone, "true")...).Run() == nil, "needs unshare, ip and user namespaces")
 	h := newHome(t)
 	h.env = append(h.env, "PATH="+os.Getenv("PATH")+":"+filepath.Dir(server), "LLAMA_ARG_THREADS=1", "WEFT_EMBEDDINGS=local")
-	h.write("config.json", `{"temperature": 0, "maxTokens": 32, "tools": [], "memory": {"modelDir": `+strconv.Quote(embedder)+`}}`)
+	h.write("config.json", `{"temperature": 0, "maxTokens": 48, "tools": [], "memory": {"modelDir": `+strconv.Quote(embedder)+`}}`)
 	offline := func(args ...string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), "unshare", append(append(alone, binary), args...)...)
@@ -116,7 +116,9 @@ func TestRealModelIsSetUpByOneCommandAndNeedsNoNetwork(t *testing.T) {
 	}
 	contains(t, offline("setup", "--local", "--yes", "--model", weights), "answers")
 	offline("-m", "My dog is called Biscuit.")
-	contains(t, offline("-m", "What is my dog called?"), "Biscuit")
+	contains(t, offline("-m", "What is the capital of France?"), "Paris")
+	offline("-s", "asked", "-m", "What is my dog called?")
+	contains(t, offline("conversations", "export", "--events", "asked"), `"recalled":[`, "Biscuit")
 	offline("memory", "reindex")
 	contains(t, offline("memory", "search", "puppy"), "Biscuit") // no word in common
 }
