@@ -133,7 +133,7 @@ func wire(o Options) (_ *cli.App, err error) {
 	}
 	embedder, reranker := memory.Models(settings.Memory.Embeddings, app.Models, models)
 	app.Memory = memory.Open(memory.Options{
-		Dir: app.Home.Memory(), IndexDir: app.Home.Index(), Log: app.Log, Embedder: embedder, Reranker: reranker,
+		Dir: app.Home.Memory(), IndexDir: app.Home.Index(), Logs: app.Home.Logs(), Log: app.Log, Embedder: embedder, Reranker: reranker,
 		Others: []string{app.Home.System(), app.Home.Config(), app.Home.Shell(), workspace}, Location: settings.Location(),
 	})
 	closers = append(closers, app.Memory.Close)

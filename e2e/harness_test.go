@@ -117,10 +117,15 @@ func (h *home) fails(code int, args ...string) string {
 }
 
 // decode runs a command that must succeed, and reads its output as JSON.
-func decode[T any](h *home, args ...string) (value T) {
+func decode[T any](h *home, args ...string) T {
 	h.t.Helper()
-	if out := h.ok(args...); json.Unmarshal([]byte(out), &value) != nil {
-		h.t.Fatalf("weft %q printed %q, which is not a %T", args, out, value)
+	return unmarshal[T](h.t, h.ok(args...))
+}
+
+func unmarshal[T any](t testing.TB, text string) (value T) {
+	t.Helper()
+	if json.Unmarshal([]byte(text), &value) != nil {
+		t.Fatalf("%q is not a %T", text, value)
 	}
 	return value
 }

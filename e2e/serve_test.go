@@ -39,8 +39,12 @@ func (h *home) serve() *server {
 		h.t.Fatal("serve said: ", line)
 	}
 	go func() { _, _ = io.Copy(io.Discard, stderr) }()
-	s.token = regexp.MustCompile(`WEFT_API_TOKEN='(.*)'`).FindStringSubmatch(h.read(".env"))[1]
+	s.token = h.token()
 	return s
+}
+
+func (h *home) token() string {
+	return regexp.MustCompile(`WEFT_API_TOKEN='(.*)'`).FindStringSubmatch(h.read(".env"))[1]
 }
 
 func (s *server) kill() {
@@ -48,8 +52,8 @@ func (s *server) kill() {
 	_ = s.cmd.Wait()
 }
 
-// request sends the token unless headers, given as name and value, replace it.
-func (s *server) request(method, path, body string, status int, headers ...string) string {
+// open sends the token unless headers, given as name and value, replace it.
+func (s *server) open(method, path, body string, headers ...string) *http.Response {
 	s.t.Helper()
 	req, err := http.NewRequest(method, s.url+path, strings.NewReader(body))
 	if err != nil {
@@ -64,6 +68,12 @@ func (s *server) request(method, path, body string, status int, headers ...strin
 	if err != nil {
 		s.t.Fatal(err)
 	}
+	return response
+}
+
+func (s *server) request(method, path, body string, status int, headers ...string) string {
+	s.t.Helper()
+	response := s.open(method, path, body, headers...)
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode != status {
@@ -75,6 +85,11 @@ func (s *server) request(method, path, body string, status int, headers ...strin
 func (s *server) post(path, body string, status int, headers ...string) string {
 	s.t.Helper()
 	return s.request(http.MethodPost, path, body, status, headers...)
+}
+
+func (s *server) get(path string) string {
+	s.t.Helper()
+	return s.request(http.MethodGet, path, "", http.StatusOK)
 }
 
 func eventually(t testing.TB, what string, holds func() bool) {

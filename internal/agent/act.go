@@ -2,9 +2,7 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"sync"
-	"time"
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/store"
@@ -34,13 +32,21 @@ func (t *turn) act(reply event.Reply) ([]event.ToolResult, error) {
 	// All results of one step together take at most about a third of the window.
 	caller.OutputLimit = max(min(maxOutput, t.agent.Models.Window(t.settings.Model)/len(calls)), 4*tool.NoteRoom)
 	hooks := t.hooks()
+	handed, err := t.handOver(calls)
+	if err != nil {
+		return nil, err
+	}
 	for start, end := 0, 0; start < len(calls); start = end {
 		for end++; end < len(calls) && end-start < maxParallel && gate.ReadOnly(calls[start]) && gate.ReadOnly(calls[end]); {
 			end++
 		}
 		var running sync.WaitGroup
 		for i := start; i < end; i++ {
-			running.Go(func() { results[i] = gate.Run(t.ctx, caller, calls[i], hooks) })
+			if result, ok := handed[calls[i].ID]; ok {
+				results[i] = result
+			} else {
+				running.Go(func() { results[i] = gate.Run(t.ctx, caller, calls[i], hooks) })
+			}
 		}
 		running.Wait()
 		var bodies []event.Body
@@ -80,56 +86,4 @@ func (t *turn) hooks() tool.Hooks {
 		}
 	}
 	return hooks
-}
-
-var errStopped = errors.New("the turn was stopped")
-
-func (t *turn) askOwner(ctx context.Context, approval event.Approval) (event.Answer, error) {
-	if ctx.Err() != nil {
-		return event.Deny, errStopped
-	}
-	a := t.agent
-	patience := time.Duration(a.Settings.Now().Access.ApprovalSeconds) * time.Second
-	approval.ID, approval.Expires = newID(12), a.Now().Add(patience)
-	answered := make(chan event.Answer, 1)
-	a.mu.Lock()
-	a.approvals[approval.ID] = answered
-	a.mu.Unlock()
-	defer a.takeApproval(approval.ID)
-	if err := t.append(store.Written, approval); err != nil {
-		return event.Deny, err
-	}
-	answer, err := event.Deny, errStopped
-	select {
-	case answer = <-answered:
-		err = nil
-	case <-time.After(patience):
-		err = errors.New("the owner did not answer in time")
-	case <-ctx.Done():
-	}
-	return answer, errors.Join(err, t.append(store.Written, event.Decision{ID: approval.ID, Answer: answer}))
-}
-
-func (a *Agent) takeApproval(id string) chan event.Answer {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	answered := a.approvals[id]
-	delete(a.approvals, id)
-	return answered
-}
-
-// ErrNoApproval reports an approval that is not waiting for an answer.
-var ErrNoApproval = errors.New("no such approval is waiting")
-
-// Decide answers an Approval. Only the owner can, and only once.
-func (a *Agent) Decide(from event.Principal, id string, answer event.Answer) error {
-	if !from.IsOwner() {
-		return errors.New("only the owner can answer an approval")
-	}
-	answered := a.takeApproval(id)
-	if answered == nil {
-		return ErrNoApproval
-	}
-	answered <- answer
-	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"example.com/weft/internal/config"
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/infer"
+	"example.com/weft/internal/llm"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/store"
 	"example.com/weft/internal/tool"
@@ -43,26 +44,31 @@ type Options struct {
 type Agent struct {
 	Options
 	ctx                context.Context // ends with Close
-	stop               context.CancelFunc
+	stop               context.CancelCauseFunc
 	runners, preparing sync.WaitGroup
 
 	mu            sync.Mutex
 	conversations map[string]*conversation
 	uses          int64
-	approvals     map[string]chan event.Answer
+	load          Load
+
+	// What waits for someone, by ID: a Question, or a handover.
+	questions, handovers sync.Map
+	// forgetting holds, by conversation, what "/forget yes" would remove.
+	forgetting sync.Map
 }
 
 // New returns an agent with nothing running.
 func New(options Options) *Agent {
-	a := &Agent{Options: options, conversations: map[string]*conversation{}, approvals: map[string]chan event.Answer{}}
-	a.ctx, a.stop = context.WithCancel(context.Background())
+	a := &Agent{Options: options, conversations: map[string]*conversation{}, load: Load{Ended: map[event.Status]int{}}}
+	a.ctx, a.stop = context.WithCancelCause(context.Background())
 	return a
 }
 
 // Close stops the running turns, and returns once their ends are stored.
 func (a *Agent) Close() {
 	a.mu.Lock()
-	a.stop()
+	a.stop(nil)
 	a.mu.Unlock()
 	a.runners.Wait()
 	a.preparing.Wait()
@@ -82,9 +88,17 @@ type Session struct {
 	From   event.Principal
 	// CanAsk says that the owner is there to answer an Approval.
 	CanAsk bool
+	// Patience, if set, shortens the wait for that answer.
+	Patience time.Duration
+	// Local says that the owner is at this machine, and so may change any setting.
+	Local bool
+	// Fixed says that the front knows one name for the conversation, so /new clears it.
+	Fixed bool
 
-	// forgetting is what "/forget yes" would remove.
-	forgetting *memory.Forgetting
+	// Instructions, Tuning and Tools are a client's own. It runs those tools itself: see event.Handover.
+	Instructions string
+	Tuning       llm.Tuning
+	Tools        []llm.ToolSpec
 }
 
 // A Receipt says that an input is stored, and which turn answers it.
@@ -93,6 +107,8 @@ type Receipt struct {
 	Turn         int64
 	// Repeat says that the input's ID had been accepted before.
 	Repeat bool
+	// After, if set, is the Seq up to which the turn has been followed.
+	After int64
 }
 
 // ErrInput reports an input that was not accepted because of what it holds.
@@ -105,15 +121,20 @@ const MaxInput = 4 << 20
 // those accepted before it, whatever becomes of ctx. While another process is
 // answering in the same conversation, Send waits.
 func (a *Agent) Send(ctx context.Context, s *Session, input event.Input) (Receipt, error) {
+	return a.send(ctx, s, nil, input)
+}
+
+// send is Send with the history that a new conversation starts from.
+func (a *Agent) send(ctx context.Context, s *Session, seed []event.Body, input event.Input) (Receipt, error) {
 	if err := checkInput(s, input); err != nil {
 		return Receipt{}, fmt.Errorf("%w: %w", ErrInput, err)
 	}
-	s.forgetting = nil
+	a.forgetting.Delete(s.Conversation)
 	input.ID, input.From = cmp.Or(input.ID, newID(12)), s.From
 	input.Text, input.Quoted = a.clean(input.Text), a.clean(input.Quoted)
-	c := a.hold(cmp.Or(s.Conversation, a.Now().Format("20060102-")+newID(6)))
+	c := a.hold(cmp.Or(s.Conversation, a.Now().Format("20060102-")+newID(8)))
 	defer a.release(c)
-	receipt, err := c.accept(ctx, *s, input)
+	receipt, err := c.accept(ctx, *s, seed, input)
 	if err == nil {
 		s.Conversation = c.id
 	}

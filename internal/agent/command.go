@@ -82,7 +82,10 @@ func (a *Agent) help(_ context.Context, s *Session, _ string) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
-func (a *Agent) startNew(_ context.Context, s *Session, _ string) (string, error) {
+func (a *Agent) startNew(ctx context.Context, s *Session, _ string) (string, error) {
+	if s.Fixed {
+		return "New conversation.", a.Clear(ctx, s.Conversation)
+	}
 	a.Cancel(s.Conversation, 0)
 	s.Conversation = ""
 	return "New conversation.", nil
@@ -139,16 +142,22 @@ func (a *Agent) model(_ context.Context, s *Session, name string) (string, error
 		status, err := a.Status(*s)
 		return status.Model, err
 	}
-	if err := a.Models.Check(name); err != nil {
+	if err := a.SwitchModel(name, !a.Ephemeral); err != nil {
 		return "", err
-	}
-	if !a.Ephemeral {
-		if err := a.Settings.Set("model", name); err != nil {
-			return "", err
-		}
 	}
 	s.Model = name
 	return "Now using " + name + ".", nil
+}
+
+// SwitchModel makes another model the default, for good or until the process ends.
+func (a *Agent) SwitchModel(name string, save bool) error {
+	if err := a.Models.Check(name); err != nil {
+		return err
+	}
+	if save {
+		return a.Settings.Set("model", name)
+	}
+	return a.Settings.UseModel(name)
 }
 
 func (a *Agent) settings(ctx context.Context, s *Session, rest string) (string, error) {
@@ -156,8 +165,12 @@ func (a *Agent) settings(ctx context.Context, s *Session, rest string) (string, 
 	if value != "" && text.SameKey(key, "model") {
 		return a.model(ctx, s, value)
 	}
+	set := a.Settings.SetRemotely
+	if s.Local {
+		set = a.Settings.Set
+	}
 	if value != "" {
-		if err := a.Settings.Set(key, value); err != nil {
+		if err := set(key, value); err != nil {
 			return "", err
 		}
 	}

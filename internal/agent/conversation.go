@@ -59,9 +59,9 @@ func (c *conversation) enter(ctx context.Context, work func() error) error {
 	return work()
 }
 
-func (c *conversation) accept(ctx context.Context, s Session, input event.Input) (receipt Receipt, err error) {
+func (c *conversation) accept(ctx context.Context, s Session, seed []event.Body, input event.Input) (receipt Receipt, err error) {
 	err = c.enter(ctx, func() error {
-		t, err := c.admit(s, input)
+		t, err := c.admit(s, seed, input)
 		if err == nil {
 			c.enqueue(t)
 			receipt = Receipt{Conversation: c.id, Turn: t.number, Repeat: t.resumed}
@@ -72,15 +72,15 @@ func (c *conversation) accept(ctx context.Context, s Session, input event.Input)
 }
 
 // admit stores the input, unless it is there already, and returns its turn.
-func (c *conversation) admit(s Session, input event.Input) (t *turn, err error) {
+func (c *conversation) admit(s Session, seed []event.Body, input event.Input) (t *turn, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	a := c.agent
+	if !c.meta.Exists() {
+		c.describe(s)
+	}
 	if c.meta.Last == 0 {
-		c.meta = store.Conversation{
-			ID: c.id, Space: cmp.Or(s.Space, memory.Owner), Agent: s.Agent, Origin: s.Origin,
-			Title: store.Title(cmp.Or(input.Text, input.Quoted)), Created: a.Now(),
-		}
+		c.meta.Title = store.Title(cmp.Or(input.Text, input.Quoted))
 	}
 	if s.Space != "" && s.Space != c.meta.Space {
 		return nil, fmt.Errorf("%w: conversation %s %w", ErrInput, c.id, store.ErrOtherSpace)
@@ -97,13 +97,22 @@ func (c *conversation) admit(s Session, input event.Input) (t *turn, err error) 
 	if err := a.checkFits(t.settings.Model, input); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInput, err)
 	}
+	if len(seed) > 0 {
+		if err := c.appendLocked(store.Written, 0, seed...); err != nil {
+			return nil, err
+		}
+	}
 	t.number = c.meta.Last + 1
 	return t, c.appendLocked(store.Synced, t.number, input)
 }
 
+func (c *conversation) describe(s Session) {
+	c.meta = store.Conversation{ID: c.id, Space: cmp.Or(s.Space, memory.Owner), Agent: s.Agent, Origin: s.Origin, Created: c.agent.Now()}
+}
+
 func (c *conversation) newTurn(s Session) (*turn, error) {
 	settings, err := c.agent.Settings.Now().AgentNamed(cmp.Or(s.Agent, c.meta.Agent))
-	settings.Model = cmp.Or(s.Model, settings.Model)
+	s.tune(&settings)
 	return &turn{conversation: c, session: s, space: c.meta.Space, settings: settings}, err
 }
 
@@ -124,7 +133,12 @@ func (c *conversation) enqueue(t *turn) {
 	defer c.queueMu.Unlock()
 	if unfinished && !slices.ContainsFunc(c.queue, func(queued *turn) bool { return queued.number == t.number }) {
 		t.ctx, t.stop = context.WithCancel(c.agent.ctx)
+		// A client that moves on will not return the results that a turn waits for.
+		if len(c.queue) > 0 && c.queue[0].handedOver.Load() {
+			c.queue[0].stop()
+		}
 		c.queue = append(c.queue, t)
+		c.agent.count(1, "")
 	}
 }
 
@@ -151,7 +165,7 @@ func (c *conversation) startOrUnlock() {
 // runFront runs the first turn of the queue, and reports whether more follow.
 func (c *conversation) runFront() (more bool) {
 	t := c.front()
-	t.run()
+	defer c.agent.count(-1, t.run())
 	t.stop()
 	c.door <- struct{}{}
 	defer func() { <-c.door }()
@@ -185,6 +199,14 @@ func (c *conversation) cancel(number int64) bool {
 		}
 	}
 	return false
+}
+
+func (c *conversation) cancelAll() {
+	c.queueMu.Lock()
+	defer c.queueMu.Unlock()
+	for _, t := range c.queue {
+		t.stop()
+	}
 }
 
 // load brings the history up to date with what other processes have written.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"sync"
+	"time"
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/llm"
@@ -141,6 +142,10 @@ func (a *Agent) Watch(ctx context.Context, conversation string, after int64) ite
 			}
 			select {
 			case <-changed:
+			case <-time.After(time.Second): // another process may be the one writing
+				if c.front() == nil && !catchUp(0) {
+					return
+				}
 			case <-ctx.Done():
 				yield(event.Event{}, ctx.Err())
 				return
@@ -152,7 +157,7 @@ func (a *Agent) Watch(ctx context.Context, conversation string, after int64) ite
 // Follow yields the events of one turn, from the one after its Input to its Done.
 func (a *Agent) Follow(ctx context.Context, r Receipt) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
-		for e, err := range a.Watch(ctx, r.Conversation, r.Turn) {
+		for e, err := range a.Watch(ctx, r.Conversation, max(r.Turn, r.After)) {
 			if err == nil && e.Turn != r.Turn {
 				continue
 			}

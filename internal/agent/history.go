@@ -80,6 +80,20 @@ func (h *history) apply(e event.Event) {
 		p.calls, p.started, h.active = slices.Clone(body.Message.Calls), map[string]bool{}, e.Time
 		h.add(body.Message, origin{turn: turn, seq: e.Seq, outside: body.Outside})
 		h.tokens = max(h.tokens, body.Usage.Input+body.Usage.Output)
+	case event.Earlier:
+		o := origin{turn: turn, seq: e.Seq, outside: true}
+		if body.Message.Role == llm.User {
+			o.said, o.input, o.outside = body.Message.Text, true, false
+		}
+		h.add(body.Message, o)
+	case event.Cleared:
+		*h = history{from: e.Seq}
+	case event.Handover:
+		for _, call := range body.Calls {
+			if p.started != nil {
+				p.started[call.ID] = true
+			}
+		}
 	case event.Resumed:
 		p.resumes++
 	case event.Nudge:

@@ -14,6 +14,10 @@ type Outcome struct {
 	Text  string
 	Steps int
 	Usage llm.Usage
+	// Handover is set, and Done is not, while the turn waits for its client.
+	Handover *event.Handover
+
+	latest string
 }
 
 // Err returns nil for a turn that was answered, and otherwise why it was not.
@@ -25,12 +29,32 @@ func (o Outcome) Err() error {
 	return failure(o.Done)
 }
 
-// Wait follows a turn to its end, showing each event to see, which may be nil.
-// If ctx ends first, it stops the turn and waits for that to be stored.
-func (a *Agent) Wait(ctx context.Context, r Receipt, see func(event.Event)) (Outcome, error) {
+// Whole is the answer with its note, for a front that has no other place for that.
+func (o Outcome) Whole() string {
+	if o.Note == "" {
+		return o.Text
+	}
+	return o.Text + "\n\n" + o.Note
+}
+
+// Add takes in one more of the turn's events.
+func (o *Outcome) Add(body event.Body) {
+	switch body := body.(type) {
+	case event.Reply:
+		o.latest, o.Steps, o.Usage = body.Message.Text, o.Steps+1, o.Usage.Add(body.Usage)
+	case event.Handover:
+		o.Handover, o.Text = &body, o.latest
+	case event.Done:
+		if o.Done, o.Handover, o.Text = body, nil, ""; body.Status == event.Answered {
+			o.Text = o.latest
+		}
+	}
+}
+
+// Wait follows a turn to its end or to a Handover, showing each event to see,
+// which may be nil. If ctx ends first, it stops the turn and waits for that to be stored.
+func (a *Agent) Wait(ctx context.Context, r Receipt, see func(event.Event)) (outcome Outcome, err error) {
 	defer context.AfterFunc(ctx, func() { a.Cancel(r.Conversation, r.Turn) })()
-	var outcome Outcome
-	var last string
 	for e, err := range a.Follow(context.WithoutCancel(ctx), r) {
 		if err != nil {
 			return outcome, err
@@ -38,12 +62,9 @@ func (a *Agent) Wait(ctx context.Context, r Receipt, see func(event.Event)) (Out
 		if see != nil {
 			see(e)
 		}
-		switch body := e.Body.(type) {
-		case event.Reply:
-			last, outcome.Steps, outcome.Usage = body.Message.Text, outcome.Steps+1, outcome.Usage.Add(body.Usage)
-		case event.Done:
-			if outcome.Done = body; body.Status == event.Answered {
-				outcome.Text = last
+		if outcome.Add(e.Body); outcome.Handover != nil {
+			if _, waiting := a.handovers.Load(outcome.Handover.ID); waiting {
+				break
 			}
 		}
 	}

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"example.com/weft/internal/event"
+	"example.com/weft/internal/llm"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/store"
 	"example.com/weft/internal/tool"
@@ -83,6 +85,7 @@ func (t *turn) prefix(current *event.Prefix) (prefix event.Prefix, err error) {
 	if prefix.Tools, err = a.Tools.Specs(t.caller()); err != nil {
 		return prefix, err
 	}
+	prefix.Tools = append(slices.DeleteFunc(prefix.Tools, func(own llm.ToolSpec) bool { return t.isClients(llm.ToolCall{Name: own.Name}) }), t.session.Tools...)
 	parts := []string{strings.TrimSpace(builtIn)}
 	if t.input.From.IsOwner() {
 		parts = append(parts, fmt.Sprintf("Workspace: %s (%s)", a.Tools.Policy.Workspace, runtime.GOOS))
@@ -91,7 +94,7 @@ func (t *turn) prefix(current *event.Prefix) (prefix event.Prefix, err error) {
 	if err != nil {
 		return prefix, err
 	}
-	for _, part := range []string{instructions, t.settings.Prompt} {
+	for _, part := range []string{instructions, t.settings.Prompt, t.session.Instructions} {
 		if part != "" {
 			parts = append(parts, part)
 		}

@@ -32,8 +32,9 @@ func (a *Agent) forget(ctx context.Context, s *Session, words string) (string, e
 	if a.Ephemeral {
 		return "", errEphemeral
 	}
-	planned := s.forgetting
-	if s.forgetting = nil; strings.EqualFold(words, "yes") {
+	waiting, _ := a.forgetting.LoadAndDelete(s.Conversation)
+	planned, _ := waiting.(*memory.Forgetting)
+	if strings.EqualFold(words, "yes") {
 		if planned == nil {
 			return "", errors.New("first say what to forget: /forget WORDS")
 		}
@@ -49,7 +50,7 @@ func (a *Agent) forget(ctx context.Context, s *Session, words string) (string, e
 	if planned.Empty() {
 		return planned.Describe(), nil
 	}
-	s.forgetting = planned
+	a.forgetting.Store(s.Conversation, planned)
 	return planned.Describe() + "\nTo go ahead: /forget yes", nil
 }
 

@@ -32,9 +32,9 @@ type turn struct {
 	// notices are told to the user at the end.
 	notices []string
 
-	ctx   context.Context
-	stop  context.CancelFunc
-	ended atomic.Bool
+	ctx               context.Context
+	stop              context.CancelFunc
+	ended, handedOver atomic.Bool
 }
 
 // loop is the agent: ask the model, record the reply, run its calls, repeat.
@@ -61,7 +61,7 @@ func (t *turn) loop() error {
 			if !acted && claimsAction(reply.Message.Text) {
 				t.notice("No tool ran in this turn")
 			}
-			return t.end(reply, event.Done{Status: event.Answered, Note: t.note(endings[stop].note)})
+			return t.end(reply, event.Done{Status: event.Answered, Note: t.note(endings[stop].note), Cause: endings[stop].cause})
 		case nudged || stop == llm.StopRefusal:
 			return errors.New(endings[stop].silence)
 		default:
@@ -76,12 +76,16 @@ func (t *turn) loop() error {
 
 // endings says, for each way a reply ends, what the user is told beside its
 // text, what the model is told if it has none, and what the user is told then.
-var endings = map[llm.Stop]struct{ note, nudge, silence string }{
+var endings = map[llm.Stop]struct {
+	note, nudge, silence string
+	cause                event.Cause
+}{
 	llm.StopEnd: {
 		nudge:   "[Weft: your reply was empty. Answer the user now.]",
 		silence: "The model twice gave an empty reply. Try again, or choose another model with /model",
 	},
 	llm.StopLength: {
+		cause:   event.OutputLimit,
 		note:    "The answer ran into the output limit and is incomplete. Say \"continue\", or raise maxTokens",
 		nudge:   "[Weft: your reply ran into the output limit and was dropped. Work in smaller pieces.]",
 		silence: "The model ran into the output limit before it said anything. Raise maxTokens, or lower reasoningEffort",
@@ -93,20 +97,29 @@ var endings = map[llm.Stop]struct{ note, nudge, silence string }{
 }
 
 // run takes the turn to its end, whatever happens. Watchers always get a Done.
-func (t *turn) run() {
+func (t *turn) run() event.Status {
 	err := t.attempt()
 	if err == nil {
-		return
+		return event.Answered
 	}
-	done := event.Done{Status: event.Failed, Note: t.note(err.Error()), Cause: causeOf(err)}
+	t.ended.Store(true)
+	done := t.agent.failure(t.settings.Model, err)
+	done.Note = t.note(done.Note)
 	if t.ctx.Err() != nil {
 		done = event.Done{Status: event.Stopped, Note: "Stopped"}
 	}
-	t.ended.Store(true)
-	if err := t.close(t.number, done, store.Synced); err != nil {
+	if errors.Is(context.Cause(t.ctx), errLeaving) {
+		done = event.Done{Status: event.Interrupted, Note: "Weft is shutting down. It will go on with this when it is back"}
+	} else if err := t.close(t.number, done, store.Synced); err != nil {
 		done.Status, done.Note = event.Failed, fmt.Sprintf("The turn could not be saved: %v. Your message is kept; check the disk and try again", err)
-		t.feed.publish(event.Event{Conversation: t.id, Turn: t.number, Time: t.agent.Now(), Body: done})
+	} else {
+		if done.Status == event.Failed {
+			slog.Info("a turn failed", "conversation", t.id, "error", done.Note)
+		}
+		return done.Status
 	}
+	t.feed.publish(event.Event{Conversation: t.id, Turn: t.number, Time: t.agent.Now(), Body: done})
+	return done.Status
 }
 
 func (t *turn) attempt() (err error) {

@@ -71,6 +71,9 @@ func (h Home) Workspace() string { return h.join("workspace") }
 // Shell is the folder that gives confined commands their HOME and TMPDIR.
 func (h Home) Shell() string { return h.join("shell") }
 
+// Logs is the folder of the server's logs.
+func (h Home) Logs() string { return h.join("logs") }
+
 // Data is the folder of the store, the index and the locks.
 func (h Home) Data() string { return h.join("data") }
 

@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+
+	"example.com/weft/internal/text"
 )
 
 // Live holds the settings in force: flags over the environment over
@@ -14,7 +16,7 @@ import (
 type Live struct {
 	home Home
 	// model is the one that a flag or the environment chose, if any.
-	model string
+	model atomic.Pointer[string]
 	// embeddings is WEFT_EMBEDDINGS.
 	embeddings string
 	// baseURL is WEFT_BASE_URL. It stays with the provider chosen at the start,
@@ -31,7 +33,7 @@ func Load(home Home, env func(string) string, flagModel string) (*Live, []string
 			return nil, nil, err
 		}
 		if layer[1] != "" {
-			l.model = layer[1]
+			l.model.Store(&layer[1])
 		}
 	}
 	if err := check("url", "WEFT_BASE_URL", l.baseURL); err != nil {
@@ -55,6 +57,9 @@ func (l *Live) Set(key, value string) error {
 	if err := Set(l.home, key, value); err != nil {
 		return err
 	}
+	if text.SameKey(key, "model") { // the latest choice wins
+		l.model.Store(nil)
+	}
 	_, err := l.Reload()
 	return err
 }
@@ -75,8 +80,8 @@ func (l *Live) read(first bool) ([]string, error) {
 	for i, warning := range warnings {
 		warnings[i] = l.home.Config() + ": " + warning
 	}
-	if l.model != "" {
-		settings.Model = l.model
+	if model := l.model.Load(); model != nil {
+		settings.Model = *model
 	}
 	if l.embeddings != "" {
 		settings.Memory.Embeddings = l.embeddings
@@ -110,4 +115,11 @@ func check(kind, name, value string) error {
 
 func broken(home Home, err error) error {
 	return fmt.Errorf("%s: %w. Correct the file and try again; it was not changed", home.Config(), err)
+}
+
+// UseModel puts a model in force until the process ends, over whatever chose one before.
+func (l *Live) UseModel(name string) error {
+	l.model.Store(&name)
+	_, err := l.Reload()
+	return err
 }

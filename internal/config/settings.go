@@ -141,6 +141,11 @@ type Weather struct {
 type API struct {
 	Host string `json:"host"`
 	Port int    `json:"port" range:"0 65535"`
+	// PublicURL is the address under which a proxy or a VPN offers the server.
+	PublicURL string `json:"publicUrl,omitempty" is:"url"`
+	// TimeoutSeconds bounds a turn that a client waits for, and MaxTurns how many there are at once.
+	TimeoutSeconds int `json:"timeoutSeconds" range:"1 86400"`
+	MaxTurns       int `json:"maxTurns" range:"1 10000"`
 }
 
 // DefaultAgent is the name of the agent that the top-level settings describe.
@@ -152,7 +157,7 @@ func Defaults() *Settings {
 		Agent:  Agent{MaxSteps: 50},
 		Access: Access{Sandbox: "on", ApprovalSeconds: 600},
 		Search: Search{Provider: "duckduckgo"},
-		API:    API{Host: "127.0.0.1", Port: 8900},
+		API:    API{Host: "127.0.0.1", Port: 8900, TimeoutSeconds: 900, MaxTurns: 128},
 		Budget: Budget{DayUSD: 10, Policy: "compress_and_continue"},
 		Retry:  Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
 		Memory: Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true, QuietSeconds: 600, Embeddings: "local"},

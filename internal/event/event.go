@@ -111,6 +111,20 @@ type Nudge struct {
 	Text string `json:"text"`
 }
 
+// Earlier is a message from a client's own history. The model is sent it, and memory does not hold it.
+type Earlier struct {
+	Message llm.Message `json:"message"`
+}
+
+// Cleared empties the context: nothing from before it is sent again.
+type Cleared struct{}
+
+// Handover gives calls to the client whose tools they are. The turn waits for their results.
+type Handover struct {
+	ID    string         `json:"id"`
+	Calls []llm.ToolCall `json:"calls"`
+}
+
 // Resumed says that a turn goes on after a crash.
 type Resumed struct{}
 
@@ -137,6 +151,17 @@ const (
 	Once   Answer = "once"
 	Always Answer = "always"
 )
+
+// AnswerOf gives the Answer that two flags stand for.
+func AnswerOf(allow, always bool) Answer {
+	switch {
+	case !allow:
+		return Deny
+	case always:
+		return Always
+	}
+	return Once
+}
 
 // Decision settles an Approval.
 type Decision struct {
@@ -186,14 +211,16 @@ const (
 	Interrupted Status = "interrupted" // the process died
 )
 
-// Cause is why a turn failed.
+// Cause says what lies behind a turn's Note, where a program may want to tell that apart.
 type Cause string
 
-// The budgets that a turn may find spent.
+// The causes: a budget is spent, the model failed, or the answer ran into the output limit.
 const (
 	DayBudget          Cause = "day_budget"
 	MonthBudget        Cause = "month_budget"
 	ConversationBudget Cause = "conversation_budget"
+	ModelFailure       Cause = "model"
+	OutputLimit        Cause = "length"
 )
 
 // Done closes a turn. The answer of an Answered turn is the text of its last Reply.
@@ -201,9 +228,8 @@ type Done struct {
 	Status Status `json:"status"`
 	// Note tells the user why the turn ended as it did and what to do next.
 	// An Answered turn may have one too.
-	Note string `json:"note,omitempty"`
-	// Cause is set for the failures that a program may want to tell apart.
-	Cause Cause `json:"cause,omitempty"`
+	Note  string `json:"note,omitempty"`
+	Cause Cause  `json:"cause,omitempty"`
 	// Held lists the IDs of the writes that Note asks the owner to confirm.
 	Held []string `json:"held,omitempty"`
 }

@@ -45,6 +45,15 @@ func (Delta) Kind() string { return "delta" }
 // Kind implements Body.
 func (Retry) Kind() string { return "retry" }
 
+// Kind implements Body.
+func (Earlier) Kind() string { return "earlier" }
+
+// Kind implements Body.
+func (Cleared) Kind() string { return "cleared" }
+
+// Kind implements Body.
+func (Handover) Kind() string { return "handover" }
+
 var decoders = map[string]func([]byte) (Body, error){
 	Input{}.Kind():      decode[Input],
 	Prefix{}.Kind():     decode[Prefix],
@@ -56,6 +65,9 @@ var decoders = map[string]func([]byte) (Body, error){
 	Decision{}.Kind():   decode[Decision],
 	ToolStart{}.Kind():  decode[ToolStart],
 	ToolResult{}.Kind(): decode[ToolResult],
+	Earlier{}.Kind():    decode[Earlier],
+	Cleared{}.Kind():    decode[Cleared],
+	Handover{}.Kind():   decode[Handover],
 	Done{}.Kind():       decode[Done],
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/tailscale/hujson"
+
+	"example.com/weft/internal/llm"
 )
 
 // Rewrite returns body with edit applied to every text that a person, a model
@@ -14,6 +16,13 @@ func Rewrite(body Body, edit func(string) string) Body {
 		for _, text := range texts {
 			*text = edit(*text)
 		}
+	}
+	calls := func(list []llm.ToolCall) []llm.ToolCall {
+		list = slices.Clone(list)
+		for i := range list {
+			list[i].Arguments = RewriteJSON(list[i].Arguments, edit)
+		}
+		return list
 	}
 	switch b := body.(type) {
 	case Input:
@@ -35,10 +44,14 @@ func Rewrite(body Body, edit func(string) string) Body {
 		return b
 	case Reply:
 		each(&b.Message.Text, &b.Speaker)
-		b.Message.Calls = slices.Clone(b.Message.Calls)
-		for i, call := range b.Message.Calls {
-			b.Message.Calls[i].Arguments = RewriteJSON(call.Arguments, edit)
-		}
+		b.Message.Calls = calls(b.Message.Calls)
+		return b
+	case Earlier:
+		each(&b.Message.Text)
+		b.Message.Calls = calls(b.Message.Calls)
+		return b
+	case Handover:
+		b.Calls = calls(b.Calls)
 		return b
 	case Approval:
 		each(&b.Plan, &b.Reason, &b.Always)

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -206,8 +207,27 @@ func (m *Memory) Forget(ctx context.Context, f *Forgetting) error {
 		if err := m.use(f.space, func(s *space) error { return s.withhold(ctx, f) }); err != nil {
 			return err
 		}
-		return m.scrubIndex(ctx, f.space)
+		return errors.Join(m.scrubIndex(ctx, f.space), m.scrubLogs(f.eraser))
 	})
+}
+
+// scrubLogs blots the text out in place, as a server may be writing to the same files.
+func (m *Memory) scrubLogs(e eraser) (err error) {
+	entries, _ := os.ReadDir(m.opts.Logs) // there may be no logs
+	for _, entry := range entries {
+		name := filepath.Join(m.opts.Logs, entry.Name())
+		data, failure := os.ReadFile(name)
+		if failure != nil || !e.finds(string(data)) {
+			continue
+		}
+		file, failure := os.OpenFile(name, os.O_WRONLY, 0)
+		if failure == nil {
+			_, failure = file.Write(e.pattern.ReplaceAllFunc(data, func(found []byte) []byte { return bytes.Repeat([]byte("*"), len(found)) }))
+			failure = errors.Join(failure, file.Close())
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
 }
 
 // eraseNote drops the list items that hold the text, erases it from other

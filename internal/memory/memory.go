@@ -28,6 +28,8 @@ type Options struct {
 	// Dir holds a folder of Markdown for each space, and IndexDir their indexes.
 	Dir, IndexDir string
 	Log           *store.Store
+	// Logs is a folder of log files, which forgetting reaches too.
+	Logs string
 	// Others are folders whose files forgetting does not change, but names.
 	Others []string
 	// Embedder and Reranker may be nil. Close closes them.

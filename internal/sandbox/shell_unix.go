@@ -2,7 +2,10 @@
 
 package sandbox
 
-import "os/exec"
+import (
+	"os/exec"
+	"syscall"
+)
 
 // Shell returns the Args that run a script.
 func Shell(script string) []string {
@@ -12,3 +15,5 @@ func Shell(script string) []string {
 	}
 	return []string{program, "-c", script}
 }
+
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

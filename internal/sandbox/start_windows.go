@@ -39,3 +39,7 @@ func start(cmd *exec.Cmd) (kill func(), err error) {
 	}
 	return kill, err
 }
+
+func detached() *windows.SysProcAttr {
+	return &windows.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
+}

@@ -26,7 +26,7 @@ type Conversation struct {
 	Version Version `json:"-"`
 }
 
-// A Version identifies one unbroken history. It is zero before the first event.
+// A Version identifies one unbroken history. It is zero until the conversation is stored.
 type Version struct{ num, revision int64 }
 
 const selectConversation = `
@@ -113,3 +113,6 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 		return errors.Join(events, outputs, row, audit, rewrite)
 	})
 }
+
+// Exists reports whether the conversation has been stored.
+func (c Conversation) Exists() bool { return c.Version.num != 0 }

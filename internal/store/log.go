@@ -12,16 +12,13 @@ import (
 )
 
 // Append adds events to c, all or none, creating c if its Version is zero. It
-// numbers them from c.Last+1 and brings c up to date. An Input is its own
-// turn. The caller holds the conversation's lock.
+// numbers them from c.Last+1 and brings c up to date. The
+// caller holds the conversation's lock.
 func (s *Store) Append(c *Conversation, durability Durability, events []event.Event) error {
 	bodies := make([][]byte, len(events))
 	for i := range events {
 		e := &events[i]
 		e.Conversation, e.Seq = c.ID, c.Last+int64(i)+1
-		if _, ok := e.Body.(event.Input); ok {
-			e.Turn = e.Seq
-		}
 		var err error
 		if bodies[i], err = json.Marshal(e.Body); err != nil {
 			return err
@@ -31,6 +28,9 @@ func (s *Store) Append(c *Conversation, durability Durability, events []event.Ev
 	err := s.write(durability, func(t *tx) (err error) {
 		if num = c.Version.num; num == 0 {
 			num, err = t.create(*c)
+		}
+		if c.Version.num != 0 && c.Last == 0 { // it was created empty, with no title
+			_, err = t.exec("UPDATE conversations SET title = ? WHERE num = ?", c.Title, num)
 		}
 		for i := 0; i < len(events) && err == nil; i++ {
 			_, err = t.insert(num, events[i], bodies[i])

@@ -23,7 +23,7 @@ func open(t *testing.T, path string) *Store {
 }
 
 func say(s *Store, c *Conversation, id string) error {
-	return s.Append(c, Synced, []event.Event{{Body: event.Input{ID: id, Text: "text of " + id}}})
+	return s.Append(c, Synced, []event.Event{{Turn: c.Last + 1, Body: event.Input{ID: id, Text: "text of " + id}}})
 }
 
 func TestMigrationBacksUpAndNeedsTheStoreToItself(t *testing.T) {

@@ -31,7 +31,8 @@ func (g *Gate) allowed(caller Caller, t Tool) bool {
 	return (t.Guests || caller.From.IsOwner()) && (caller.Tools == nil || slices.Contains(caller.Tools, t.Name))
 }
 
-func (g *Gate) usable(caller Caller) []Tool {
+// Usable lists the tools that a caller may use, those of the catalog too.
+func (g *Gate) Usable(caller Caller) []Tool {
 	return slices.DeleteFunc(slices.Clone(g.Tools), func(t Tool) bool { return !g.allowed(caller, t) })
 }
 
@@ -45,7 +46,7 @@ func (g *Gate) Specs(caller Caller) ([]llm.ToolSpec, error) {
 		}
 	}
 	var specs []llm.ToolSpec
-	for _, t := range g.usable(caller) {
+	for _, t := range g.Usable(caller) {
 		if t.Catalog && !slices.Contains(caller.Tools, t.Name) {
 			continue
 		}
@@ -104,7 +105,7 @@ func (g *Gate) findTools() Tool {
 }
 
 func (g *Gate) find(caller Caller, query string) (Result, error) {
-	catalog := slices.DeleteFunc(g.usable(caller), func(t Tool) bool { return !t.Catalog })
+	catalog := slices.DeleteFunc(g.Usable(caller), func(t Tool) bool { return !t.Catalog })
 	scores := rank(catalog, query)
 	slices.SortStableFunc(catalog, func(a, b Tool) int { return scores[b.Name] - scores[a.Name] })
 	var found, others []string

@@ -45,7 +45,7 @@ func NewGate(options Options) (*Gate, error) {
 	g := &Gate{Options: options, byName: map[string]Tool{}}
 	g.Tools = slices.Concat(g.Tools, []Tool{g.findTools(), useTool, g.readOutput()})
 	for _, t := range g.Tools {
-		if !validName(t.Name) {
+		if !ValidName(t.Name) {
 			return nil, fmt.Errorf("tool %q: a name is 1 to 64 letters, digits, underscores or hyphens, and starts with a letter", t.Name)
 		}
 		if _, taken := g.byName[t.Name]; taken {
@@ -56,7 +56,8 @@ func NewGate(options Options) (*Gate, error) {
 	return g, nil
 }
 
-func validName(name string) bool {
+// ValidName reports whether every provider takes a tool of this name.
+func ValidName(name string) bool {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	return name != "" && len(name) <= 64 && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789_-") == ""
 }
@@ -181,7 +182,7 @@ func (g *Gate) lookup(caller Caller, name string) (Tool, error) {
 		return Tool{}, refuse("%s is not available in this conversation", name)
 	}
 	var names []string
-	for _, t := range g.usable(caller) {
+	for _, t := range g.Usable(caller) {
 		names = append(names, t.Name)
 	}
 	if len(names) == 0 {

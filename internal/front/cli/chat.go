@@ -101,7 +101,7 @@ func (c *cli) chat(ctx context.Context, f chatFlags, hasMessage bool) error {
 var errNoModel = errors.New("no model is set; run `weft setup`")
 
 func (f chatFlags) session(app *App) (agent.Session, error) {
-	session := agent.Session{Conversation: f.conversation, Agent: f.agent, Model: f.Model, Origin: origin}
+	session := agent.Session{Conversation: f.conversation, Agent: f.agent, Model: f.Model, Origin: origin, Local: true}
 	if f.resume {
 		last, err := app.Log.Conversations(store.Filter{Origin: origin, Limit: 1})
 		if err != nil {

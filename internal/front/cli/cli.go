@@ -92,7 +92,8 @@ func (c *cli) root() *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.AddCommand(c.setupCommand(), c.modelsCommand(), c.usageCommand(), c.configCommand(), c.secretCommand(), c.conversationsCommand(),
 		c.memoryCommand(), c.undoCommand(), c.importCommand(), c.serveCommand(),
-		c.approvalsCommand(), c.auditCommand(), c.doctorCommand())
+		c.approvalsCommand(), c.auditCommand(), c.doctorCommand(), c.stdioCommand(), c.mcpCommand())
+	root.AddCommand(c.daemonCommands()...)
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { _, err := fmt.Println("weft version", root.Version); return err },

@@ -5,3 +5,6 @@ CREATE TABLE approvals (
 	created INTEGER NOT NULL,
 	expires INTEGER NOT NULL
 );
+
+-- Finds the inputs of clients that send a whole history with each request.
+CREATE INDEX events_resent ON events (ref) WHERE ref >= 'h:' AND ref < 'h;';

@@ -1,0 +1,134 @@
+//go:build unix
+
+package e2e
+
+import (
+	"encoding/xml"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/weft/internal/llm/llmtest"
+)
+
+type daemonStatus struct {
+	Running bool
+	URL     string
+	PID     int
+}
+
+// daemon connects to the home's running daemon, which is stopped when the test ends.
+func (h *home) daemon() (*server, daemonStatus) {
+	h.t.Helper()
+	status := decode[daemonStatus](h, "status", "--json")
+	return &server{home: h, url: status.URL, token: h.token()}, status
+}
+
+func (h *home) start(flags ...string) string {
+	stop := h.command("stop")
+	h.t.Cleanup(func() {
+		process, _ := os.StartProcess(binary, stop.Args, &os.ProcAttr{Env: h.env}) // the test's own context has ended
+		_, _ = process.Wait()
+	})
+	return h.ok(append([]string{"start", "--port", "0"}, flags...)...)
+}
+
+func TestTheDaemonsLife(t *testing.T) {
+	t.Parallel()
+	model := llmtest.Chat(t, func(req llmtest.Request) llmtest.Response {
+		if strings.HasSuffix(req.Last().Text, "fail") {
+			return llmtest.Response{Status: 400, Error: "about marzipan, with " + llmtest.Key}
+		}
+		return llmtest.Response{Text: "Late answer", Delay: 500 * time.Millisecond}
+	})
+	h, other := newHome(t).use(model), newHome(t)
+	contains(t, h.fails(1, "status"), "not running")
+	contains(t, h.start("--self"), "running on http://127.0.0.1:")
+	other.start("--self")
+	contains(t, h.ok("start"), "already running")
+	s, first := h.daemon()
+
+	s.post("/v1/sessions", `{"session_id":"a"}`, 201)
+	s.post("/v1/sessions/a/messages", `{"text":"one"}`, 202)
+	if err := syscall.Kill(first.PID, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	answers := func() int { return strings.Count(h.ok("conversations", "export"), "Late answer") }
+	eventually(t, "the turn is resumed", func() bool { return answers() == 1 })
+
+	s, _ = h.daemon()
+	s.post("/v1/sessions/a/messages", `{"text":"two"}`, 202)
+	h.write("config.json", `{"maxSteps": `)
+	contains(t, h.fails(1, "refresh"), "config.json")
+	contains(t, h.fails(1, "restart", "--self"), "config.json")
+	h.write("config.json", `{"maxSteps": 7}`)
+	h.ok("refresh")
+	contains(t, s.get("/v1/settings"), `"maxToolIterations":7`)
+	s.post("/v1/sessions/a/messages", `{"text":"three"}`, 202)
+	h.ok("restart", "--self")
+	if answers() != 3 {
+		t.Error("a running turn was dropped")
+	}
+
+	s, _ = h.daemon()
+	s.post(chatPath, chatBody("", "fail"), http.StatusBadGateway)
+	contains(t, h.ok("logs"), "a turn failed", "marzipan", "stopping")
+	lacks(t, h.ok("logs"), llmtest.Key)
+	h.ok("memory", "forget", "marzipan", "--yes")
+	if left := h.holding("marzipan"); left != nil {
+		t.Error(left)
+	}
+
+	h.ok("stop")
+	contains(t, h.pipe("", "status", "--json").stdout, `"running":false`)
+	_, status := other.daemon()
+	contains(t, h.fails(1, "start", "--self", "--port", status.URL[strings.LastIndex(status.URL, ":")+1:]), "did not start", "address already in use")
+}
+
+// TestServiceManagers stands a script in for each manager. It runs what the service's file says.
+func TestServiceManagers(t *testing.T) {
+	for manager, script := range map[string]string{
+		"systemctl": `[ "$1" = --user ] || exit 1
+			unit=$HOME/.config/systemd/user/$4.service
+			case "$2 $3" in
+			"enable --now") eval "env -i $(sed -n 's/^Environment=//p' $unit | xargs -d '\n') $(sed -n 's/^ExecStart=//p' $unit)" >/dev/null 2>&1 & ;;
+			"disable --now") test -f $unit ;;
+			esac`,
+		"launchctl": `case $1 in
+			bootstrap) eval "$(sed -n '/ProgramArguments/{s/.*<array>//; s/<.array>//; s/<string>/ "/g; s/<.string>/"/g; p;}' "$3")" >/dev/null 2>&1 & ;;
+			esac`,
+	} {
+		t.Run(manager, func(t *testing.T) {
+			h := newHome(t)
+			for _, name := range []string{"systemctl", "launchctl", "loginctl"} {
+				body := "exit 1"
+				if name == manager {
+					// Weft ends what its children leave behind, and a real manager is not its child.
+					body = "exec setsid -w sh -c " + "'" + strings.ReplaceAll(script, "'", `'\''`) + "' - \"$@\""
+				}
+				if err := os.Chmod(h.write("../bin/"+name, "#!/bin/sh\n"+body), 0o700); err != nil {
+					t.Fatal(err)
+				}
+			}
+			user := filepath.Dir(h.dir)
+			h.env = append(h.env, "PATH="+user+"/bin:/usr/bin:/bin")
+			h.write(".env", "WEFT_EMBEDDINGS=none")
+			contains(t, h.start(), "under "+strings.Replace(manager, "ctl", "d", 1))
+			files, _ := filepath.Glob(user + "/*/*/*/weft.service")
+			plists, _ := filepath.Glob(user + "/Library/LaunchAgents/weft.plist")
+			described, err := os.ReadFile(append(files, plists...)[0])
+			if err != nil || len(plists) > 0 && xml.Unmarshal(described, new(struct{})) != nil {
+				t.Fatal(err, string(described))
+			}
+			h.ok("stop")
+			if _, err := os.Stat(append(files, plists...)[0]); err == nil || h.pipe("", "status").code != 1 {
+				t.Error("the service is still there")
+			}
+		})
+	}
+}
+
