@@ -27,10 +27,11 @@ func (m Message) Tokens() int { return m.size(Tokens) }
 // Tokens guesses the size of the request.
 func (r *Request) Tokens() int { return r.size(Tokens) }
 
-// Count gives the size of the request by OpenAI's o200k tokenizer, whose first use takes about 50 ms.
+// Count gives the size of the request by OpenAI's cl100k tokenizer, which is slow to load.
+// It takes half as much room in the binary as o200k, and tends to count more, which suits a cap.
 func (r *Request) Count() int { return r.size(count) }
 
-var tokenizer = sync.OnceValue(codec.NewO200kBase)
+var tokenizer = sync.OnceValue(codec.NewCl100kBase)
 
 // count works in pieces, since the tokenizer's time grows with the square of a word's length.
 func count(s string) (tokens int) {

@@ -36,7 +36,11 @@ func callsIn(text string, req *llm.Request) (string, []llm.ToolCall) {
 		if slices.ContainsFunc(tags, func(tag string) bool { return strings.HasPrefix(strings.TrimLeft(line, space), tag) }) {
 			// A model may go on to make up the result.
 			written, _, _ := strings.Cut(text[at:], "\n<tool_response>")
-			if calls := parse(written, tools); calls != nil && !inCode(text[:at]) {
+			calls := parse(written, tools)
+			if calls == nil {
+				calls = garbled(written)
+			}
+			if calls != nil && !inCode(text[:at]) {
 				return strings.TrimRight(text[:at], space), calls
 			}
 			break
@@ -44,6 +48,19 @@ func callsIn(text string, req *llm.Request) (string, []llm.ToolCall) {
 		at += len(line)
 	}
 	return text, nil
+}
+
+// garbled makes a call of one whole <tool_call> that is not valid JSON. The
+// gate refuses its arguments, and so the model learns what went wrong.
+func garbled(text string) []llm.ToolCall {
+	body, opened := strings.CutPrefix(strings.TrimSpace(text), "<tool_call>")
+	body, rest, closed := strings.Cut(body, "</tool_call>")
+	_, name, _ := strings.Cut(body, `"name"`)
+	name, _, named := strings.Cut(strings.TrimLeft(name, space+`:"`), `"`)
+	if !opened || !closed || !named || rest != "" || json.Valid([]byte(body)) {
+		return nil
+	}
+	return []llm.ToolCall{{Name: name, Arguments: body}}
 }
 
 // parse returns the calls that make up all of text, or nil.

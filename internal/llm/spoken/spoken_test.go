@@ -52,6 +52,7 @@ var cases = map[string]string{
 	`<function=look>{"at":"1"}</function>`:                                                  `|look {"at":"1"}`,
 	"<function=look>\n<parameter=at>\n1\n</parameter><parameter=n>2</parameter></function>": `|look {"at":"1","n":2}`,
 	"<think>secret</think>\n\nThe answer.\nMore.":                                           "The answer.\nMore.",
+	`<tool_call>{"name": "look", at}</tool_call>`:                                           `|look {"name": "look", at}`,
 	"<think>secret that never ends":                                                         "",
 }
 
