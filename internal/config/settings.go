@@ -30,6 +30,7 @@ type Settings struct {
 	Search   Search           `json:"search"`
 	Weather  Weather          `json:"weather"`
 	API      API              `json:"api"`
+	Channels Channels         `json:"channels"`
 }
 
 // Agent says how turns are answered. At the top level of the settings it is
@@ -154,13 +155,14 @@ const DefaultAgent = "weft"
 // Defaults returns the settings of an empty config.json.
 func Defaults() *Settings {
 	return &Settings{
-		Agent:  Agent{MaxSteps: 50},
-		Access: Access{Sandbox: "on", ApprovalSeconds: 600},
-		Search: Search{Provider: "duckduckgo"},
-		API:    API{Host: "127.0.0.1", Port: 8900, TimeoutSeconds: 900, MaxTurns: 128},
-		Budget: Budget{DayUSD: 10, Policy: "compress_and_continue"},
-		Retry:  Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
-		Memory: Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true, QuietSeconds: 600, Embeddings: "local"},
+		Agent:    Agent{MaxSteps: 50},
+		Access:   Access{Sandbox: "on", ApprovalSeconds: 600},
+		Search:   Search{Provider: "duckduckgo"},
+		Channels: defaultChannels(),
+		API:      API{Host: "127.0.0.1", Port: 8900, TimeoutSeconds: 900, MaxTurns: 128},
+		Budget:   Budget{DayUSD: 10, Policy: "compress_and_continue"},
+		Retry:    Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
+		Memory:   Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true, QuietSeconds: 600, Embeddings: "local"},
 	}
 }
 

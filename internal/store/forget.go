@@ -86,6 +86,8 @@ func (r *rewrite) plan(each eachRow) error {
 		r.column(each, "audit_log", "args_json", "args_json != '' AND session_id NOT IN ("+elsewhere+")", arguments),
 		r.column(each, "audit_log", "blocked_reason", "blocked_reason != '' AND session_id NOT IN ("+elsewhere+")", r.edit),
 		r.column(each, "approvals", "rule", "? = 'owner'", r.edit),
+		r.column(each, "outbox", "text", "NOT done AND conversation NOT IN ("+elsewhere+")", r.edit),
+		r.column(each, "inbox", "body", "NOT done AND conversation NOT IN ("+elsewhere+")", arguments),
 		r.column(each, "changes", "removed", "space = ?", r.edit),
 		r.column(each, "changes", "added", "space = ?", r.edit),
 		r.column(each, "changes", "path", "space = ?", r.edit),

@@ -1,0 +1,2 @@
+// Package chat is what Telegram, Slack, Discord and WhatsApp share.
+package chat
