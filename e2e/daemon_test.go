@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/xml"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"example.com/weft/internal/llm/llmtest"
+	"example.com/weft/internal/testenv"
 )
 
 type daemonStatus struct {
@@ -132,3 +134,27 @@ func TestServiceManagers(t *testing.T) {
 	}
 }
 
+func TestResourcesLevelOff(t *testing.T) {
+	s := newHome(t).use(llmtest.Instant(t, "Noted.")).serve()
+	measure := func() (memory float64, goroutines, descriptors int) {
+		http.DefaultClient.CloseIdleConnections()
+		open, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.cmd.Process.Pid))
+		_, count, _ := strings.Cut(s.get("/metrics"), "\ngo_goroutines ")
+		_, _ = fmt.Sscan(count, &goroutines)
+		memory, known := s.resident()
+		testenv.Need(t, known, "this needs /proc")
+		return memory, goroutines, len(open)
+	}
+	zipf := newZipf()
+	turns := func(n int) {
+		for i := range n {
+			s.post(chatPath, chatBody(fmt.Sprintf(`"stream":%v,"session_id":"s%d",`, i%2 == 0, i%500), words(zipf, 8)), 200, "Connection", []string{"close", "keep-alive"}[i%2])
+		}
+	}
+	turns(2000)
+	memory, goroutines, descriptors := measure()
+	turns(8000)
+	if m, g, d := measure(); m > memory*1.5 || g > goroutines+20 || d > descriptors+30 {
+		t.Errorf("after 2,000 turns and 10,000: %.0f and %.0f MiB, %d and %d goroutines, %d and %d descriptors", memory, m, goroutines, g, descriptors, d)
+	}
+}

@@ -41,6 +41,6 @@ func (s *Store) AuditLog(f AuditFilter) ([]AuditEntry, error) {
 		return err
 	}, `SELECT id, timestamp, session_id, action_type, tool_name, args_json, result, blocked_reason, token_cost, duration_ms FROM audit_log
 		WHERE ?1 IN ('', session_id) AND ?2 IN ('', tool_name) AND ?3 IN ('', action_type) AND ?4 IN ('', result) AND timestamp >= ?5
-		ORDER BY id DESC LIMIT ?6`, f.Conversation, f.Name, string(f.Action), string(f.Outcome), f.Since.UnixMilli(), f.Limit)
+		ORDER BY id DESC LIMIT ?6 + 0`, f.Conversation, f.Name, string(f.Action), string(f.Outcome), f.Since.UnixMilli(), f.Limit)
 	return list, err
 }

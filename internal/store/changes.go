@@ -116,7 +116,7 @@ func (s *Store) Changes(f ChangeFilter) ([]Change, error) {
 		AND (?4 = 0 OR (SELECT iif(batch, batch, id) FROM changes WHERE id = ?4) IN (id, batch))
 		AND (?5 = '' OR instr(added, CAST(?5 AS BLOB)) AND NOT instr(removed, CAST(?5 AS BLOB)))
 		AND NOT (?6 AND (undone OR cause = 'undo'))
-		ORDER BY id DESC LIMIT ?7`, f.Space, f.Conversation, f.Path, f.With, f.Adding, f.Undoable, f.Limit)
+		ORDER BY id DESC LIMIT ?7 + 0`, f.Space, f.Conversation, f.Path, f.With, f.Adding, f.Undoable, f.Limit)
 	return list, err
 }
 
@@ -189,5 +189,5 @@ func (s *Store) Undistilled(space string, limit int) ([]Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.messages("e.id > ? AND e.kind = 'input' AND e.turn != 0 AND +c.space = ? ORDER BY e.id LIMIT ?", after, space, limit)
+	return s.messages("e.id > ? AND e.kind = 'input' AND e.turn != 0 AND +c.space = ? ORDER BY e.id LIMIT ? + 0", after, space, limit)
 }

@@ -34,9 +34,9 @@ const selectConversation = `
 	FROM conversations c LEFT JOIN events e
 	ON e.conversation = c.num AND e.seq = (SELECT max(seq) FROM events WHERE conversation = c.num) `
 
-func (s *Store) conversations(clause string, args ...any) ([]Conversation, error) {
+func (s *Store) conversations(each eachRow, clause string, args ...any) ([]Conversation, error) {
 	list := []Conversation{}
-	err := s.db.Each(func(rows *sql.Rows) error {
+	err := each(func(rows *sql.Rows) error {
 		var c Conversation
 		var created, updated int64
 		err := rows.Scan(&c.Version.num, &c.Version.revision, &c.ID, &c.Space, &c.Agent, &c.Origin, &c.Title, &created, &updated, &c.Last)
@@ -49,7 +49,7 @@ func (s *Store) conversations(clause string, args ...any) ([]Conversation, error
 
 // Conversation returns the conversation with the given id, or ErrNotFound.
 func (s *Store) Conversation(id string) (Conversation, error) {
-	list, err := s.conversations("WHERE c.id = ?", id)
+	list, err := s.conversations(s.glance, "WHERE c.id = ?", id)
 	if err != nil {
 		return Conversation{}, err
 	}
@@ -71,13 +71,13 @@ func (s *Store) Conversations(f Filter) ([]Conversation, error) {
 	if f.Limit == 0 {
 		f.Limit = -1
 	}
-	return s.conversations(`WHERE ?1 IN ('', c.space) AND ?2 IN ('', c.origin)
-		ORDER BY coalesce(e.time, c.created) DESC, e.id DESC LIMIT ?3`, f.Space, f.Origin, f.Limit)
+	return s.conversations(s.db.Each, `WHERE ?1 IN ('', c.space) AND ?2 IN ('', c.origin)
+		ORDER BY coalesce(e.time, c.created) DESC, e.id DESC LIMIT ?3 + 0`, f.Space, f.Origin, f.Limit)
 }
 
 // Unfinished lists the conversations active since then in which a turn has no Done.
 func (s *Store) Unfinished(since time.Time) ([]string, error) {
-	list, err := s.conversations(`WHERE e.time >= ? AND e.turn != 0
+	list, err := s.conversations(s.db.Each, `WHERE e.time >= ? AND e.turn != 0
 		AND (e.kind != 'done' OR EXISTS (SELECT 1 FROM events WHERE conversation = c.num AND seq > e.turn AND kind = 'input'))`, since.UnixMilli())
 	ids := make([]string, len(list))
 	for i, c := range list {

@@ -78,7 +78,7 @@ func (s *Store) Events(conversation string, after int64) iter.Seq2[event.Event, 
 	const page = 256
 	return func(yield func(event.Event, error) bool) {
 		for {
-			events, err := s.events(conversation, "AND seq > ? ORDER BY seq LIMIT ?", after, page)
+			events, err := s.events(conversation, "AND seq > ? ORDER BY seq LIMIT ? + 0", after, page)
 			if err != nil {
 				yield(event.Event{}, err)
 				return

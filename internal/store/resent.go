@@ -17,6 +17,6 @@ func (s *Store) Resent(space, start string, limit int) (found []Place, err error
 		found = append(found, Place{})
 		return rows.Scan(&found[len(found)-1].Conversation, &found[len(found)-1].Turn)
 	}, `SELECT c.id, e.turn FROM events e INDEXED BY events_resent CROSS JOIN conversations c ON c.num = e.conversation
-		WHERE e.ref >= ?1 AND e.ref < ?1 || '~' AND e.ref >= 'h:' AND e.ref < 'h;' AND c.space = ?2 ORDER BY e.ref DESC, e.id DESC LIMIT ?3`, start, space, limit)
+		WHERE e.ref >= ?1 AND e.ref < ?1 || '~' AND e.ref >= 'h:' AND e.ref < 'h;' AND c.space = ?2 ORDER BY e.ref DESC, e.id DESC LIMIT ?3 + 0`, start, space, limit)
 	return found, err
 }

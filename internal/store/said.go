@@ -36,7 +36,20 @@ func (s *Store) Said(space string, after int64, limit int) (said []Message, next
 	if err := s.row("SELECT coalesce(max(id), 0) FROM events", nil, &next); err != nil || next <= after {
 		return nil, after, err
 	}
-	said, err = s.messages("e.id > ? AND e.id <= ? AND +c.space = ? ORDER BY e.id LIMIT ?", after, next, space, limit)
+	// A space that is far behind is read through its own conversations, if they hold less than the log since.
+	const near = 64
+	each, clause := s.glance, "e.id > ?1 AND e.id <= ?2 AND +c.space = ?3 ORDER BY e.id"
+	if next-after > near {
+		var own int64
+		if err := s.row(`SELECT ifnull(sum((SELECT max(seq) FROM events WHERE conversation = num)), 0)
+			FROM (SELECT num FROM conversations WHERE space = ? LIMIT 1000) HAVING count(*) < 1000`, []any{space}, &own); err != nil {
+			own = next
+		}
+		if each = s.db.Each; own < next-after {
+			clause = "+e.id > ?1 AND +e.id <= ?2 AND e.conversation IN (SELECT num FROM conversations WHERE space = ?3) ORDER BY +e.id"
+		}
+	}
+	said, err = s.messagesBy(each, clause+" LIMIT ?4 + 0", after, next, space, limit)
 	if len(said) == limit {
 		next = said[limit-1].Event
 	}
@@ -45,12 +58,16 @@ func (s *Store) Said(space string, after int64, limit int) (said []Message, next
 
 // Messages returns up to limit messages of a conversation whose Seq is above after, in order.
 func (s *Store) Messages(conversation string, after int64, limit int) ([]Message, error) {
-	return s.messages("e.conversation = (SELECT num FROM conversations WHERE id = ?) AND e.seq > ? ORDER BY e.seq LIMIT ?", conversation, after, limit)
+	return s.messages("e.conversation = (SELECT num FROM conversations WHERE id = ?) AND e.seq > ? ORDER BY e.seq LIMIT ? + 0", conversation, after, limit)
 }
 
 func (s *Store) messages(clause string, args ...any) ([]Message, error) {
+	return s.messagesBy(s.db.Each, clause, args...)
+}
+
+func (s *Store) messagesBy(each eachRow, clause string, args ...any) ([]Message, error) {
 	var list []Message
-	err := s.db.Each(func(rows *sql.Rows) error {
+	err := each(func(rows *sql.Rows) error {
 		m, _, err := scanMessage(rows)
 		list = append(list, m)
 		return err
@@ -94,7 +111,7 @@ type Rewrite struct {
 // Rewrites lists a space's rewrites whose ID is above after, in order.
 func (s *Store) Rewrites(space string, after int64) ([]Rewrite, error) {
 	var list []Rewrite
-	err := s.db.Each(func(rows *sql.Rows) error {
+	err := s.glance(func(rows *sql.Rows) error {
 		var r Rewrite
 		err := rows.Scan(&r.ID, &r.Conversation)
 		list = append(list, r)

@@ -5,7 +5,7 @@
 package store
 
 import (
-	"context"
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -79,13 +79,7 @@ func (s *Store) Leave() error {
 
 // row runs a query for one row; finding none is ErrNotFound.
 func (s *Store) row(query string, args []any, into ...any) error {
-	stmt, err := s.db.Prepared(query)
-	if err != nil {
-		return err
-	}
-	err = stmt.QueryRowContext(context.Background(), args...).Scan(into...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return ErrNotFound
-	}
-	return err
+	missing := ErrNotFound
+	err := s.glance(func(rows *sql.Rows) error { missing = nil; return rows.Scan(into...) }, query, args...)
+	return cmp.Or(err, missing)
 }

@@ -72,12 +72,8 @@ func (s *Store) commit(batch []*change) (err error) {
 	if w.closed {
 		return errors.New("the store is closed")
 	}
-	if w.tx == nil {
-		conn, err := s.db.Conn(context.Background())
-		if err != nil {
-			return err
-		}
-		w.tx = &tx{conn: conn, statements: map[string]*sql.Stmt{}}
+	if err := s.connect(); err != nil {
+		return err
 	}
 	t := w.tx
 	if w.shared {
@@ -99,6 +95,29 @@ func (s *Store) commit(batch []*change) (err error) {
 		_, _ = t.exec("ROLLBACK") // fails only if SQLite has rolled back already
 	}
 	return err
+}
+
+func (s *Store) connect() error {
+	if s.writer.tx != nil {
+		return nil
+	}
+	conn, err := s.db.Conn(context.Background())
+	if err == nil {
+		s.writer.tx = &tx{conn: conn, statements: map[string]*sql.Stmt{}}
+	}
+	return err
+}
+
+// glance runs a query for a few rows. It borrows the writer's connection if
+// that is free, as each commit empties the page caches of all the others.
+func (s *Store) glance(scan func(*sql.Rows) error, query string, args ...any) error {
+	if w := &s.writer; !w.shared && w.mu.TryLock() {
+		defer w.mu.Unlock()
+		if !w.closed && s.connect() == nil {
+			return w.tx.each(scan, query, args...)
+		}
+	}
+	return s.db.Each(scan, query, args...)
 }
 
 func (w *writer) release() error {
@@ -132,7 +151,7 @@ func (t *tx) begin(durability Durability) error {
 	if durability != t.durability {
 		level := "NORMAL"
 		if durability == Synced {
-			level = "FULL; PRAGMA fullfsync = ON" // macOS needs the latter to reach the disk
+			level = "FULL"
 		}
 		if err := t.script("PRAGMA synchronous = " + level); err != nil {
 			return err

@@ -116,7 +116,7 @@ func (v *View) blocks(term terms.Term) ([][]byte, error) {
 		err := v.t.each(func(rows *sql.Rows) error {
 			blocks = append(blocks, nil)
 			return rows.Scan(&blocks[len(blocks)-1])
-		}, "SELECT data FROM blocks WHERE term = ? ORDER BY last DESC LIMIT ?", int64(term), limit)
+		}, "SELECT data FROM blocks WHERE term = ? ORDER BY last DESC LIMIT ? + 0", int64(term), limit)
 		if err != nil {
 			return nil, err
 		}

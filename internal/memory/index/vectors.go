@@ -137,9 +137,9 @@ type Backlog struct {
 // Backlog returns at most limit of the written entries that model has yet to embed.
 func (v *View) Backlog(model string, limit int) (Backlog, error) {
 	s := v.t.state
-	query := "SELECT id, place, data FROM entries e WHERE id > ? AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.id = e.id) ORDER BY id LIMIT ?"
+	query := "SELECT id, place, data FROM entries e WHERE id > ? AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.id = e.id) ORDER BY id LIMIT ? + 0"
 	if s.Model != model {
-		s.Embedded, query = 0, "SELECT id, place, data FROM entries WHERE id > ? ORDER BY id LIMIT ?"
+		s.Embedded, query = 0, "SELECT id, place, data FROM entries WHERE id > ? ORDER BY id LIMIT ? + 0"
 	}
 	b := Backlog{model: model, birth: s.Birth, upTo: s.LastEntry}
 	err := v.t.entries(func(e *Entry) { b.Entries = append(b.Entries, e) }, query, s.Embedded, limit)

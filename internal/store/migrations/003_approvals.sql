@@ -8,3 +8,5 @@ CREATE TABLE approvals (
 
 -- Finds the inputs of clients that send a whole history with each request.
 CREATE INDEX events_resent ON events (ref) WHERE ref >= 'h:' AND ref < 'h;';
+
+CREATE INDEX conversations_space ON conversations (space);

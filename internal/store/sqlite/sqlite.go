@@ -33,7 +33,7 @@ func Open(path string, pragmas ...string) (*DB, error) {
 	if err := create(path); err != nil {
 		return nil, fmt.Errorf("create %s: %w", path, err)
 	}
-	pragmas = append([]string{"busy_timeout(30000)", "synchronous(NORMAL)", "secure_delete(ON)"}, pragmas...)
+	pragmas = append([]string{"busy_timeout(30000)", "synchronous(NORMAL)", "secure_delete(ON)", "fullfsync(ON)"}, pragmas...)
 	pool := sql.OpenDB(connector{source(path, pragmas)})
 	pool.SetMaxOpenConns(8)
 	pool.SetMaxIdleConns(8)
@@ -93,7 +93,7 @@ func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Driv
 func (connector) Driver() driver.Driver                          { return &modernc.Driver{} }
 
 // Prepared returns query as a statement that is parsed once per connection.
-// The DB owns it.
+// The DB owns it. Write a bound limit as "LIMIT ? + 0": a bare one has SQLite parse the query again at each run.
 func (db *DB) Prepared(query string) (*sql.Stmt, error) {
 	if stmt, ok := db.statements.Load(query); ok {
 		return stmt.(*sql.Stmt), nil
