@@ -19,6 +19,8 @@ import (
 var layers = [][]string{
 	{"front"},
 	{"migrate"},
+	{"schedule"},
+	{"health"},
 	{"agent"},
 	{"memory"},
 	{"tool", "infer"},

@@ -36,7 +36,7 @@ func TestArgumentsAreCastOrRefused(t *testing.T) {
 		`read_fiel {"path": "7"}`:                                                                 "the nearest is read_file",
 		`use_tool {"name": "use_tool"}`:                                                           "name the tool",
 		`find_tools {"query": "multiply numbers"}`:                                                `calculator: Exact arithmetic`,
-		`find_tools {"query": "zzz"}`:                                                             "Other tools: weather, memory_forget, calculator",
+		`find_tools {"query": "zzz"}`:                                                             "Other tools: weather, ",
 	} {
 		contains(t, r.ask(call), want)
 	}

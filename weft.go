@@ -14,11 +14,14 @@ import (
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/config"
 	"example.com/weft/internal/egress"
+	"example.com/weft/internal/front/chat"
 	"example.com/weft/internal/front/cli"
+	"example.com/weft/internal/health"
 	"example.com/weft/internal/infer"
 	"example.com/weft/internal/local"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/memory/embed"
+	"example.com/weft/internal/schedule"
 	"example.com/weft/internal/secret"
 	"example.com/weft/internal/store"
 	"example.com/weft/internal/tool"
@@ -138,20 +141,29 @@ func wire(o Options) (_ *cli.App, err error) {
 	})
 	closers = append(closers, app.Memory.Close)
 
-	tools, err := tool.NewGate(tool.Options{
-		Tools:  slices.Concat([]tool.Tool{shell.Tool()}, files.Tools(), web.Tools(app.Settings.Now, app.Secrets.Get), app.Memory.Tools(), []tool.Tool{calculator.Tool()}, o.Tools),
+	app.Agent = agent.New(agent.Options{
+		Settings: app.Settings, Instructions: app.Home.Instructions, Log: log, Models: app.Models,
+		Memory: app.Memory, Redact: redact, Ephemeral: o.Ephemeral, Now: o.Now,
+	})
+	closers = append(closers, func() error { app.Agent.Close(); return nil })
+	app.Schedule = schedule.New(schedule.Options{
+		Agent: app.Agent, Doctor: health.Doctor{Home: app.Home, Agent: app.Agent}, Store: app.Log,
+		IsChat: chat.IsChat, MainChat: func() string { return chat.OwnerChat(app.Settings.Now()) },
+	})
+
+	// The tools come last, as some of them belong to the parts that use them.
+	app.Agent.Tools, err = tool.NewGate(tool.Options{
+		Tools: slices.Concat(
+			[]tool.Tool{shell.Tool()}, files.Tools(), web.Tools(app.Settings.Now, app.Secrets.Get), app.Schedule.Tools(), app.Memory.Tools(),
+			[]tool.Tool{calculator.Tool(), app.Agent.Delegate()},
+			o.Tools,
+		),
 		Policy: tool.Policy{Workspace: workspace, Home: app.Home, Access: func() config.Access { return app.Settings.Now().Access }},
 		Log:    log, Rules: app.Log, Network: network, Secret: app.Secrets.Get, Redact: redact, Now: o.Now,
 	})
 	if err != nil {
 		return nil, err
 	}
-
-	app.Agent = agent.New(agent.Options{
-		Settings: app.Settings, Instructions: app.Home.Instructions, Log: log, Models: app.Models, Tools: tools,
-		Memory: app.Memory, Redact: redact, Ephemeral: o.Ephemeral, Now: o.Now,
-	})
-	closers = append(closers, func() error { app.Agent.Close(); return nil })
 	return app, nil
 }
 

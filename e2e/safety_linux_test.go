@@ -37,7 +37,7 @@ func calling(calls ...[2]string) llmtest.Script {
 
 func TestWithoutASandboxNothingRunsUnasked(t *testing.T) {
 	h := newHome(t).use(llmtest.Chat(t, calling([2]string{"exec", `{"command":"touch marker"}`})))
-	contains(t, h.ok("doctor"), "ok   sandbox  commands are confined by Landlock")
+	contains(t, h.ok("doctor"), "ok   sandbox      commands are confined by Landlock")
 
 	// This thread, and what it starts, get a kernel without Landlock. It ends with the test.
 	runtime.LockOSThread()
@@ -54,7 +54,7 @@ func TestWithoutASandboxNothingRunsUnasked(t *testing.T) {
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
 		t.Fatal(errno)
 	}
-	contains(t, h.pipe("", "doctor").stdout, "FIX  sandbox  commands are not confined, so each one asks: this kernel has no Landlock")
+	contains(t, h.pipe("", "doctor").stdout, "FIX  sandbox      commands are not confined, so each one asks: this kernel has no Landlock")
 	contains(t, h.ok("-m", "go"), "Not run", "approval", "no Landlock")
 	if _, err := os.Stat(filepath.Join(h.dir, "workspace", "marker")); err == nil {
 		t.Error("the command ran")

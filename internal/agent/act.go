@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -15,7 +16,7 @@ const (
 )
 
 // act records a reply and runs its calls in order. Neighbouring calls that
-// change nothing run at once.
+// allow it run at once.
 func (t *turn) act(reply event.Reply) ([]event.ToolResult, error) {
 	if err := t.append(store.Written, reply); err != nil {
 		return nil, err
@@ -24,11 +25,7 @@ func (t *turn) act(reply event.Reply) ([]event.ToolResult, error) {
 	results := make([]event.ToolResult, len(calls))
 	caller := t.caller()
 	caller.Marked = reply.Outside
-	caller.Vouched = func(address string) bool {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		return t.history.vouched(address)
-	}
+	caller.Vouched = t.vouched
 	// All results of one step together take at most about a third of the window.
 	caller.OutputLimit = max(min(maxOutput, t.agent.Models.Window(t.settings.Model)/len(calls)), 4*tool.NoteRoom)
 	hooks := t.hooks()
@@ -37,7 +34,7 @@ func (t *turn) act(reply event.Reply) ([]event.ToolResult, error) {
 		return nil, err
 	}
 	for start, end := 0, 0; start < len(calls); start = end {
-		for end++; end < len(calls) && end-start < maxParallel && gate.ReadOnly(calls[start]) && gate.ReadOnly(calls[end]); {
+		for end++; end < len(calls) && end-start < maxParallel && gate.Parallel(calls[start]) && gate.Parallel(calls[end]); {
 			end++
 		}
 		var running sync.WaitGroup
@@ -61,11 +58,19 @@ func (t *turn) act(reply event.Reply) ([]event.ToolResult, error) {
 }
 
 func (t *turn) caller() tool.Caller {
-	return tool.Caller{
-		Conversation: t.id, Turn: t.number, Said: t.input.Text, Space: t.space, From: t.input.From,
+	root, _ := t.root()
+	caller := tool.Caller{
+		Conversation: t.id, Root: root.id, Agent: t.agentName, Turn: t.number, Space: t.space, From: t.input.From,
 		Ephemeral: t.agent.Ephemeral, Tools: t.settings.Tools,
 	}
+	if t.input.From.IsPerson() {
+		caller.Said = t.input.Text
+	}
+	return caller
 }
+
+// account is the conversation that pays.
+func (t *turn) account() string { return cmp.Or(t.session.Account, t.id) }
 
 func (t *turn) hooks() tool.Hooks {
 	hooks := tool.Hooks{Start: func(start event.ToolStart, changes bool) error {
@@ -77,12 +82,12 @@ func (t *turn) hooks() tool.Hooks {
 		}
 		return nil
 	}}
-	if t.session.CanAsk {
-		var one sync.Mutex // the owner gets one question at a time
+	// A sub-agent's questions go to whoever is following the turn that started it.
+	if root, _ := t.root(); root.session.CanAsk {
 		hooks.Ask = func(ctx context.Context, approval event.Approval) (event.Answer, error) {
-			one.Lock()
-			defer one.Unlock()
-			return t.askOwner(ctx, approval)
+			root.asking.Lock()
+			defer root.asking.Unlock()
+			return root.askOwner(ctx, approval)
 		}
 	}
 	return hooks

@@ -99,6 +99,13 @@ type Session struct {
 	Instructions string
 	Tuning       llm.Tuning
 	Tools        []llm.ToolSpec
+
+	// Only, if not nil, takes all other tools from the agent.
+	Only []string
+	// Account is the conversation that pays, if another does. Cap, if set, is all the tokens that it may ever use.
+	Account string
+	Cap     int
+	parent  *turn
 }
 
 // A Receipt says that an input is stored, and which turn answers it.
@@ -132,7 +139,7 @@ func (a *Agent) send(ctx context.Context, s *Session, seed []event.Body, input e
 	a.forgetting.Delete(s.Conversation)
 	input.ID, input.From = cmp.Or(input.ID, newID(12)), s.From
 	input.Text, input.Quoted = a.clean(input.Text), a.clean(input.Quoted)
-	c := a.hold(cmp.Or(s.Conversation, a.Now().Format("20060102-")+newID(8)))
+	c := a.hold(cmp.Or(s.Conversation, a.newConversation()))
 	defer a.release(c)
 	receipt, err := c.accept(ctx, *s, seed, input)
 	if err == nil {
@@ -157,6 +164,8 @@ func checkInput(s *Session, input event.Input) error {
 
 // clean makes text read back from the log exactly as it was first sent, and without secrets.
 func (a *Agent) clean(s string) string { return a.Redact(strings.ToValidUTF8(s, "\uFFFD")) }
+
+func (a *Agent) newConversation() string { return a.Now().Format("20060102-") + newID(8) }
 
 func newID(length int) string { return strings.ToLower(rand.Text()[:length]) }
 

@@ -111,7 +111,14 @@ func (c *conversation) resume() error {
 		if err != nil {
 			return err
 		}
-		if t.number, t.resumed = number, true; p.resumes < maxResumes {
+		t.number, t.resumed = number, true
+		if p.input.From.Parent != "" { // its parent has been told that the outcome is unknown
+			err = t.close(number, event.Done{Status: event.Interrupted, Note: "Weft stopped before it had answered"}, store.Written)
+		}
+		if err != nil || !p.input.From.IsPerson() { // the schedule resumes its own, with their rights
+			return err
+		}
+		if p.resumes < maxResumes {
 			c.enqueue(t)
 		} else if err := t.close(number, event.Done{Status: event.Interrupted, Note: "Weft stopped three times while answering this, and gave up"}, store.Synced); err != nil {
 			return err

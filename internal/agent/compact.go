@@ -132,7 +132,7 @@ func (t *turn) summarize(earlier string, leaving []llm.Message, window int) (str
 	if earlier != "" {
 		input = "Earlier summary: " + earlier + "\n\n" + input
 	}
-	summary, err := t.agent.complete(t.ctx, t.settings.Model, t.id, fmt.Sprintf(summaryInstructions, limit*2/3), input)
+	summary, err := t.agent.complete(t.ctx, t.settings.Model, t.account(), fmt.Sprintf(summaryInstructions, limit*2/3), input)
 	return text.Head(summary, 5*limit), err
 }
 

@@ -113,7 +113,8 @@ func (c *conversation) describe(s Session) {
 func (c *conversation) newTurn(s Session) (*turn, error) {
 	settings, err := c.agent.Settings.Now().AgentNamed(cmp.Or(s.Agent, c.meta.Agent))
 	s.tune(&settings)
-	return &turn{conversation: c, session: s, space: c.meta.Space, settings: settings}, err
+	settings.Tools = narrowed(settings.Tools, s.Only)
+	return &turn{conversation: c, session: s, space: c.meta.Space, agentName: cmp.Or(s.Agent, c.meta.Agent), settings: settings}, err
 }
 
 // unfinished lists the turns that have no Done, oldest first.
@@ -223,7 +224,8 @@ func (c *conversation) load() error {
 		c.meta, c.history = store.Conversation{}, history{}
 		c.feed.forget()
 		if latest, err := log.Latest(c.id, event.Prefix{}); err == nil {
-			c.history.from = latest.Body.(event.Prefix).From
+			prefix := latest.Body.(event.Prefix)
+			c.history.from, c.history.cleared = max(prefix.From, prefix.Since), prefix.Since
 		} else if !errors.Is(err, store.ErrNotFound) {
 			return err
 		}

@@ -24,6 +24,9 @@ type history struct {
 	active time.Time
 
 	unfinished map[int64]*progress // by turn
+	// unasked holds the latest deliveries since the last turn began.
+	unasked []event.Event
+	cleared int64
 }
 
 // An origin says where a message of the history came from.
@@ -74,9 +77,24 @@ func (h *history) apply(e event.Event) {
 		h.unfinished[e.Turn] = &progress{input: body, time: e.Time}
 	case event.Prompt:
 		p.prompted, h.active = true, e.Time
-		outside := p.input.Quoted != "" || len(p.input.Images) > 0 || slices.ContainsFunc(body.Recalled, func(p event.Passage) bool { return p.Outside })
-		h.add(userMessage(body.Context, p.input), origin{turn: turn, seq: e.Seq, said: p.input.Text, input: true, outside: outside, recalled: body.Recalled})
+		// What was delivered meanwhile is told here, where it cannot come between a call and its result.
+		for _, told := range h.unasked {
+			reply := told.Body.(event.Reply)
+			h.add(llm.Message{Role: llm.User, Text: "[Weft delivered this to the user]\n" + reply.Message.Text}, origin{turn: told.Seq, seq: told.Seq, outside: reply.Outside})
+		}
+		h.unasked = nil
+		said := p.input.Text
+		if p.input.Outside && p.input.From.Parent != "" { // unlike a job's, nobody approved its words
+			said = ""
+		}
+		outside := p.input.Outside || p.input.Quoted != "" || len(p.input.Images) > 0 || slices.ContainsFunc(body.Recalled, func(p event.Passage) bool { return p.Outside })
+		h.add(userMessage(body.Context, p.input), origin{turn: turn, seq: e.Seq, said: said, input: true, outside: outside, recalled: body.Recalled})
 	case event.Reply:
+		if body.Unasked {
+			const most = 10
+			h.unasked = append(h.unasked[max(len(h.unasked)+1-most, 0):], e)
+			break
+		}
 		p.calls, p.started, h.active = slices.Clone(body.Message.Calls), map[string]bool{}, e.Time
 		h.add(body.Message, origin{turn: turn, seq: e.Seq, outside: body.Outside})
 		h.tokens = max(h.tokens, body.Usage.Input+body.Usage.Output)
@@ -87,7 +105,7 @@ func (h *history) apply(e event.Event) {
 		}
 		h.add(body.Message, o)
 	case event.Cleared:
-		*h = history{from: e.Seq}
+		*h = history{from: e.Seq, cleared: e.Seq}
 	case event.Handover:
 		for _, call := range body.Calls {
 			if p.started != nil {
@@ -110,9 +128,7 @@ func (h *history) apply(e event.Event) {
 		p.calls = slices.DeleteFunc(p.calls, func(call llm.ToolCall) bool { return call.ID == body.CallID })
 		message := llm.Message{Role: llm.Tool, CallID: body.CallID, Text: body.Text, Images: body.Images, Failed: body.Failed}
 		h.add(message, origin{turn: turn, seq: e.Seq, outside: body.Outside, remote: body.Remote})
-		if body.Held.ID != "" && !slices.Contains(p.held, body.Held) {
-			p.held = append(p.held, body.Held)
-		}
+		p.held = append(p.held, body.Held...)
 	case event.Done:
 		delete(h.unfinished, e.Turn)
 	}

@@ -77,10 +77,14 @@ func (a *Agent) Aside(ctx context.Context, s Session, messages []llm.Message) (O
 	if err != nil {
 		return Outcome{}, err
 	}
+	var account string
+	if s.Cap > 0 {
+		account = s.Conversation
+	}
 	for i := range messages {
 		messages[i].Text = a.clean(messages[i].Text)
 	}
-	reply, err := a.Models.Generate(ctx, infer.Call{Model: status.Model, Request: &llm.Request{System: a.clean(s.Instructions), Messages: messages, Tuning: s.Tuning}})
+	reply, err := a.Models.Generate(ctx, infer.Call{Model: status.Model, Conversation: account, Cap: s.Cap, Request: &llm.Request{System: a.clean(s.Instructions), Messages: messages, Tuning: s.Tuning}})
 	if err != nil {
 		return Outcome{Done: a.failure(status.Model, err)}, nil
 	}
@@ -133,4 +137,33 @@ func (a *Agent) Drain(ctx context.Context) {
 func (s Session) tune(settings *config.Agent) {
 	settings.Model, settings.Temperature = cmp.Or(s.Model, settings.Model), cmp.Or(s.Tuning.Temperature, settings.Temperature)
 	settings.MaxTokens, settings.ReasoningEffort = cmp.Or(s.Tuning.MaxTokens, settings.MaxTokens), cmp.Or(s.Tuning.Effort, settings.ReasoningEffort)
+}
+
+// Tell makes something that Weft said unasked a part of a session's
+// conversation, or of a new one. Telling the same key again changes nothing.
+func (a *Agent) Tell(ctx context.Context, s *Session, key, text string, outside bool) error {
+	c := a.hold(cmp.Or(s.Conversation, a.newConversation()))
+	defer a.release(c)
+	s.Conversation = c.id
+	return c.enter(ctx, func() error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if !c.meta.Exists() {
+			c.describe(*s)
+		}
+		if c.meta.Last == 0 {
+			c.meta.Title = store.Title(text)
+		} else if seq, err := a.Log.SeqOf(&c.meta, key); seq != 0 || err != nil {
+			return err
+		}
+		if s.Space != "" && s.Space != c.meta.Space {
+			return store.ErrOtherSpace
+		}
+		return c.appendLocked(store.Written, 0, event.Reply{ID: key, Message: llm.Message{Role: llm.Assistant, Text: a.clean(text)}, Outside: outside, Unasked: true})
+	})
+}
+
+// Start is Send in an emptied context. Sending the same input again does not empty it twice.
+func (a *Agent) Start(ctx context.Context, s *Session, input event.Input) (Receipt, error) {
+	return a.send(ctx, s, []event.Body{event.Cleared{}}, input)
 }

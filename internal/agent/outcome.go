@@ -14,6 +14,8 @@ type Outcome struct {
 	Text  string
 	Steps int
 	Usage llm.Usage
+	// Outside says that the model had outside text in view.
+	Outside bool
 	// Handover is set, and Done is not, while the turn waits for its client.
 	Handover *event.Handover
 
@@ -41,6 +43,7 @@ func (o Outcome) Whole() string {
 func (o *Outcome) Add(body event.Body) {
 	switch body := body.(type) {
 	case event.Reply:
+		o.Outside = o.Outside || body.Outside
 		o.latest, o.Steps, o.Usage = body.Message.Text, o.Steps+1, o.Usage.Add(body.Usage)
 	case event.Handover:
 		o.Handover, o.Text = &body, o.latest

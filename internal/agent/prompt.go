@@ -81,6 +81,10 @@ func (t *turn) prefix(current *event.Prefix) (prefix event.Prefix, err error) {
 	a := t.agent
 	if current != nil {
 		prefix = *current
+	} else {
+		t.mu.Lock()
+		prefix.Since = t.history.cleared
+		t.mu.Unlock()
 	}
 	if prefix.Tools, err = a.Tools.Specs(t.caller()); err != nil {
 		return prefix, err
@@ -88,7 +92,7 @@ func (t *turn) prefix(current *event.Prefix) (prefix event.Prefix, err error) {
 	prefix.Tools = append(slices.DeleteFunc(prefix.Tools, func(own llm.ToolSpec) bool { return t.isClients(llm.ToolCall{Name: own.Name}) }), t.session.Tools...)
 	parts := []string{strings.TrimSpace(builtIn)}
 	if t.input.From.IsOwner() {
-		parts = append(parts, fmt.Sprintf("Workspace: %s (%s)", a.Tools.Policy.Workspace, runtime.GOOS))
+		parts = append(parts, fmt.Sprintf("Workspace: %s (%s); use relative paths.", a.Tools.Policy.Workspace, runtime.GOOS))
 	}
 	instructions, err := a.Instructions()
 	if err != nil {

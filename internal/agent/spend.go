@@ -10,6 +10,7 @@ import (
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/infer"
+	"example.com/weft/internal/llm"
 	"example.com/weft/internal/store"
 )
 
@@ -18,7 +19,7 @@ import (
 // is paid for like any call, but not out of either budget of the conversation.
 func (t *turn) compress() error {
 	models, allowance := t.agent.Models, t.agent.Settings.Now().Budget.ConversationTokens
-	if err := models.Renew(t.id); err != nil {
+	if err := models.Renew(t.account()); err != nil {
 		return err
 	}
 	window := min(t.window(), allowance)
@@ -26,7 +27,7 @@ func (t *turn) compress() error {
 		return err
 	}
 	t.notice("This conversation reached budget.conversationTokens, so it goes on from a summary")
-	return models.Renew(t.id)
+	return models.Renew(t.account())
 }
 
 // notice adds to what the user is told when the turn ends.
@@ -50,6 +51,8 @@ var causes = []struct {
 	{event.DayBudget, infer.ErrDayBudget},
 	{event.MonthBudget, infer.ErrMonthBudget},
 	{event.ConversationBudget, infer.ErrConversationBudget},
+	{event.TaskBudget, infer.ErrTaskBudget},
+	{event.KeyRefused, llm.ErrAuth},
 }
 
 func causeOf(err error) event.Cause {

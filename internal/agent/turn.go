@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,11 +23,11 @@ import (
 // A turn answers one input.
 type turn struct {
 	*conversation
-	number   int64
-	session  Session
-	space    string
-	settings config.Agent
-	input    event.Input
+	number           int64
+	session          Session
+	space, agentName string
+	settings         config.Agent
+	input            event.Input
 	// resumed says that the input was accepted before a crash.
 	resumed bool
 	// notices are told to the user at the end.
@@ -35,6 +36,9 @@ type turn struct {
 	ctx               context.Context
 	stop              context.CancelFunc
 	ended, handedOver atomic.Bool
+	delegated         atomic.Int32
+	// asking gives the owner one question at a time.
+	asking sync.Mutex
 }
 
 // loop is the agent: ask the model, record the reply, run its calls, repeat.
@@ -226,7 +230,7 @@ func (t *turn) generate() (reply *llm.Reply, marked bool, err error) {
 	request, marked, size := t.history.request(t.settings.Tuning()), t.history.marked(), t.history.tokens
 	t.mu.Unlock()
 	reply, err = t.agent.Models.Generate(t.ctx, infer.Call{
-		Model: t.settings.Model, Conversation: t.id, Request: request, Tokens: size, OnNotice: t.notice,
+		Model: t.settings.Model, Conversation: t.account(), Cap: t.session.Cap, Request: request, Tokens: size, OnNotice: t.notice,
 		OnDelta: func(delta llm.Delta) { t.feed.write(t.number, delta) },
 		OnRetry: func(reason string, wait time.Duration) {
 			retry := event.Retry{Reason: t.agent.Redact(reason), Wait: wait}

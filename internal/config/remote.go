@@ -7,7 +7,8 @@ import (
 )
 
 // harmless lists the settings that give no tool, host or person more reach.
-var harmless = strings.Fields(`model fallback temperature maxTokens reasoningEffort maxSteps prompt timezone retry/* budget/* initiative/*
+var harmless = strings.Fields(`model fallback temperature maxTokens reasoningEffort maxSteps prompt timezone retry/* budget/*
+	initiative/thoughts initiative/perDay initiative/quietFrom initiative/quietUntil initiative/repeatHours
 	memory/recallChars memory/compactAt memory/distil memory/quietSeconds providers/*/contextWindow
 	agents/*/model agents/*/prompt agents/*/maxSteps agents/*/temperature agents/*/maxTokens agents/*/reasoningEffort`)
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -21,16 +22,17 @@ type Settings struct {
 	Providers map[string]Provider `json:"providers,omitempty"`
 	Models    map[string]Model    `json:"models,omitempty"`
 	// Fallback lists the models to try, in order, when the chosen one fails.
-	Fallback []string         `json:"fallback,omitempty" is:"model"`
-	Budget   Budget           `json:"budget"`
-	Agents   map[string]Agent `json:"agents,omitempty"`
-	Retry    Retry            `json:"retry"`
-	Memory   Memory           `json:"memory"`
-	Access   Access           `json:"access"`
-	Search   Search           `json:"search"`
-	Weather  Weather          `json:"weather"`
-	API      API              `json:"api"`
-	Channels Channels         `json:"channels"`
+	Fallback   []string         `json:"fallback,omitempty" is:"model"`
+	Budget     Budget           `json:"budget"`
+	Agents     map[string]Agent `json:"agents,omitempty"`
+	Retry      Retry            `json:"retry"`
+	Memory     Memory           `json:"memory"`
+	Access     Access           `json:"access"`
+	Search     Search           `json:"search"`
+	Weather    Weather          `json:"weather"`
+	Initiative Initiative       `json:"initiative"`
+	API        API              `json:"api"`
+	Channels   Channels         `json:"channels"`
 }
 
 // Agent says how turns are answered. At the top level of the settings it is
@@ -138,6 +140,18 @@ type Weather struct {
 	BaseURL string `json:"baseUrl,omitempty" is:"url"`
 }
 
+// Initiative bounds what Weft brings up or does by itself.
+type Initiative struct {
+	Mode string `json:"mode" oneof:"off observe propose repair"`
+	// Thoughts lets it raise something remembered.
+	Thoughts bool `json:"thoughts"`
+	// PerDay notices at most, none from QuietFrom until QuietUntil o'clock, and none again within RepeatHours.
+	PerDay      int `json:"perDay" range:"0 50"`
+	QuietFrom   int `json:"quietFrom" range:"0 23"`
+	QuietUntil  int `json:"quietUntil" range:"0 23"`
+	RepeatHours int `json:"repeatHours" range:"1 720"`
+}
+
 // API says where the server listens.
 type API struct {
 	Host string `json:"host"`
@@ -155,14 +169,15 @@ const DefaultAgent = "weft"
 // Defaults returns the settings of an empty config.json.
 func Defaults() *Settings {
 	return &Settings{
-		Agent:    Agent{MaxSteps: 50},
-		Access:   Access{Sandbox: "on", ApprovalSeconds: 600},
-		Search:   Search{Provider: "duckduckgo"},
-		Channels: defaultChannels(),
-		API:      API{Host: "127.0.0.1", Port: 8900, TimeoutSeconds: 900, MaxTurns: 128},
-		Budget:   Budget{DayUSD: 10, Policy: "compress_and_continue"},
-		Retry:    Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
-		Memory:   Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true, QuietSeconds: 600, Embeddings: "local"},
+		Agent:      Agent{MaxSteps: 50},
+		Access:     Access{Sandbox: "on", ApprovalSeconds: 600},
+		Search:     Search{Provider: "duckduckgo"},
+		Channels:   defaultChannels(),
+		Initiative: Initiative{Mode: "observe", PerDay: 3, QuietFrom: 22, QuietUntil: 8, RepeatHours: 24},
+		API:        API{Host: "127.0.0.1", Port: 8900, TimeoutSeconds: 900, MaxTurns: 128},
+		Budget:     Budget{DayUSD: 10, Policy: "compress_and_continue"},
+		Retry:      Retry{Attempts: 4, WaitMs: 1000, StallSeconds: 300},
+		Memory:     Memory{RecallChars: 2000, CompactAt: 0.7, Distil: true, QuietSeconds: 600, Embeddings: "local"},
 	}
 }
 
@@ -204,4 +219,17 @@ func (s *Settings) Location() *time.Location {
 		return zone
 	}
 	return time.Local
+}
+
+// ZoneName names the owner's time zone, so that it can be stored. It is "Local" where the machine does not say.
+func (s *Settings) ZoneName() string {
+	link, _ := os.Readlink("/etc/localtime") // not every system has one
+	_, machine, _ := strings.Cut(link, "zoneinfo/")
+	if chosen, set := os.LookupEnv("TZ"); set {
+		machine = cmp.Or(strings.TrimPrefix(chosen, ":"), "UTC")
+	}
+	if _, err := time.LoadLocation(machine); err != nil {
+		machine = ""
+	}
+	return cmp.Or(s.Timezone, machine, "Local")
 }

@@ -34,10 +34,16 @@ type Body interface {
 type Principal struct {
 	// Guest names someone other than the owner.
 	Guest string `json:"guest,omitempty"`
+	// Job is set for the work of a job or a task, and Parent for that of a sub-agent.
+	Job    string `json:"job,omitempty"`
+	Parent string `json:"parent,omitempty"`
 }
 
 // IsOwner reports whether p has the owner's rights.
 func (p Principal) IsOwner() bool { return p.Guest == "" }
+
+// IsPerson reports whether the words are a person's own, said just now.
+func (p Principal) IsPerson() bool { return p.Job == "" && p.Parent == "" }
 
 // Input is something a person said.
 type Input struct {
@@ -48,6 +54,8 @@ type Input struct {
 	Speaker string `json:"speaker,omitempty"`
 	// Text holds the sender's own words.
 	Text string `json:"text"`
+	// Outside says that a model wrote Text, with outside text in view.
+	Outside bool `json:"outside,omitempty"`
 	// Quoted is outside text that came along, such as standard input beside -m.
 	Quoted string      `json:"quoted,omitempty"`
 	Images []llm.Image `json:"images,omitempty"`
@@ -63,6 +71,8 @@ type Prefix struct {
 	From    int64  `json:"from,omitempty"`
 	Step    int64  `json:"step,omitempty"`
 	Summary string `json:"summary,omitempty"`
+	// Since is the Seq at which the context was last cleared.
+	Since int64 `json:"since,omitempty"`
 	// Rules are the standing orders among what is left out, in people's own words.
 	Rules []string `json:"rules,omitempty"`
 	// Outside says that Summary was written with outside text in view.
@@ -96,7 +106,7 @@ type Passage struct {
 
 // Reply is the model's complete answer in one step.
 type Reply struct {
-	// ID is set on imported replies only.
+	// ID is set on imported and unasked replies only.
 	ID      string      `json:"id,omitempty"`
 	Speaker string      `json:"speaker,omitempty"`
 	Message llm.Message `json:"message"`
@@ -104,6 +114,8 @@ type Reply struct {
 	Usage   llm.Usage   `json:"usage,omitzero"`
 	// Outside says that the model wrote this with outside text in view.
 	Outside bool `json:"outside,omitempty"`
+	// Unasked marks what Weft delivered by itself, such as a reminder. It belongs to no turn.
+	Unasked bool `json:"unasked,omitempty"`
 }
 
 // Nudge is Weft's own word to the model in mid-turn, sent as a user message.
@@ -189,8 +201,8 @@ type ToolResult struct {
 	Outside bool        `json:"outside,omitempty"`
 	// Remote says that the text is a server's reply, whose links may be followed.
 	Remote bool `json:"remote,omitempty"`
-	// Held is set if what the call wrote waits for the owner.
-	Held Held `json:"held,omitzero"`
+	// Held is what the call wrote that waits for the owner.
+	Held []Held `json:"held,omitempty"`
 }
 
 // Held is a write that takes effect once the owner sends "/confirm ID".
@@ -214,12 +226,14 @@ const (
 // Cause says what lies behind a turn's Note, where a program may want to tell that apart.
 type Cause string
 
-// The causes: a budget is spent, the model failed, or the answer ran into the output limit.
+// The causes: a budget is spent, the model failed or refused the key, or the answer ran into the output limit.
 const (
 	DayBudget          Cause = "day_budget"
 	MonthBudget        Cause = "month_budget"
 	ConversationBudget Cause = "conversation_budget"
+	TaskBudget         Cause = "task_budget"
 	ModelFailure       Cause = "model"
+	KeyRefused         Cause = "key"
 	OutputLimit        Cause = "length"
 )
 

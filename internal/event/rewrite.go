@@ -61,7 +61,11 @@ func Rewrite(body Body, edit func(string) string) Body {
 		b.Arguments = RewriteJSON(b.Arguments, edit)
 		return b
 	case ToolResult:
-		each(&b.Text, &b.Held.Note)
+		each(&b.Text)
+		b.Held = slices.Clone(b.Held)
+		for i := range b.Held {
+			each(&b.Held[i].Note)
+		}
 		return b
 	case Done:
 		each(&b.Note)

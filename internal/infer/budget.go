@@ -14,6 +14,7 @@ var (
 	ErrBudget             = errors.New("budget is spent")
 	ErrDayBudget          = fmt.Errorf("today's %w", ErrBudget)
 	ErrMonthBudget        = fmt.Errorf("this month's %w", ErrBudget)
+	ErrTaskBudget         = fmt.Errorf("this task's %w", ErrBudget)
 	ErrConversationBudget = fmt.Errorf("this conversation's %w", ErrBudget)
 )
 
@@ -66,7 +67,7 @@ func (g *Gate) budgets(conversation string, price Price) (list []budget) {
 func (b *budget) read(ledger store.Ledger, conversation string) (err error) {
 	var tally store.Tally
 	if b.since.IsZero() {
-		tally, err = ledger.Conversation(conversation)
+		tally, err = ledger.Conversation(conversation, errors.Is(b.kind, ErrTaskBudget))
 	} else {
 		tally, err = ledger.Since(b.since)
 	}
@@ -102,6 +103,9 @@ func (b *budget) raise() string {
 }
 
 func (b *budget) refusal(prompt int) error {
+	if errors.Is(b.kind, ErrTaskBudget) {
+		return fmt.Errorf("%w: %s used", b.kind, b.state(b.spent))
+	}
 	next := map[error]string{ErrDayBudget: "It starts afresh at midnight", ErrMonthBudget: "It starts afresh on the 1st", ErrConversationBudget: "/new starts another conversation"}[b.kind]
 	return fmt.Errorf("%w: %s used, which leaves too little for a request of %d tokens. %s; %s", b.kind, b.state(b.spent), prompt, next, b.raise())
 }

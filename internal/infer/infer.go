@@ -92,6 +92,8 @@ type Call struct {
 	Model        string
 	Conversation string
 	Request      *llm.Request
+	// Cap, if set, is all the tokens that Conversation may ever use.
+	Cap int
 	// Tokens is the size of the request, if the provider's earlier counts say more than its text does.
 	Tokens int
 	// OnDelta, if set, gets each piece of text or thinking.

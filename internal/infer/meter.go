@@ -56,6 +56,9 @@ func (g *Gate) meter(r route, call Call) *meter {
 	m := &meter{Gate: g, call: call, route: r, rates: g.Settings().Providers[r.provider.Name], price: *cmp.Or(r.model.Price, &assumedPrice), release: func() {}}
 	m.charge = store.Charge{Time: g.Now(), Conversation: g.Account(call.Conversation), Model: r.name, Assumed: r.model.Price == nil}
 	m.budgets = g.budgets(call.Conversation, m.price)
+	if call.Cap > 0 {
+		m.budgets = append(m.budgets, budget{key: "task", kind: ErrTaskBudget, cap: float64(call.Cap)})
+	}
 	m.prompt = max(call.Request.Tokens(), call.Tokens)
 	if !r.embeds {
 		m.ceiling = cmp.Or(call.Request.MaxTokens, min(cmp.Or(r.model.output, r.model.Window), usualOutput))
@@ -218,7 +221,7 @@ func (m *meter) settle(reply *llm.Reply) {
 func (m *meter) warn(b budget) {
 	c := m.charge
 	most := b.spent + b.held + b.measure(store.Amount{Tokens: c.Input + c.Output, USD: c.USD})
-	if most < warnAt*b.cap || m.compresses(&b) {
+	if most < warnAt*b.cap || m.compresses(&b) || errors.Is(b.kind, ErrTaskBudget) {
 		return
 	}
 	// Other requests may have ended meanwhile.

@@ -122,7 +122,7 @@ func (m *Memory) holdWrite(ctx context.Context, caller tool.Caller, change Chang
 		if held.Replaces != "" {
 			note += fmt.Sprintf(", in place of %q", held.Replaces)
 		}
-		result.Held = event.Held{ID: held.ID, Note: note}
+		result.Held = []event.Held{{ID: held.ID, Note: note}}
 	}
 	return result, nil
 }

@@ -189,5 +189,5 @@ func (s *Store) Undistilled(space string, limit int) ([]Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.messages("e.id > ? AND e.kind = 'input' AND e.turn != 0 AND +c.space = ? ORDER BY e.id LIMIT ? + 0", after, space, limit)
+	return s.messages(remembered+"e.id > ? AND e.kind = 'input' AND e.turn != 0 AND +c.space = ? ORDER BY e.id LIMIT ? + 0", after, space, limit)
 }

@@ -30,6 +30,15 @@ type Message struct {
 	Turn  int64 `json:"-"`
 }
 
+// The origins of the conversations in which Weft talks to itself. Memory holds only what they deliver.
+const (
+	OriginJob   = "job"
+	OriginTask  = "task"
+	OriginAgent = "agent"
+)
+
+const remembered = "c.origin NOT IN ('job', 'task', 'agent') AND "
+
 // Said returns up to limit messages of a space whose Event is above after, in
 // that order. It also returns how far it looked, to pass as the next after.
 func (s *Store) Said(space string, after int64, limit int) (said []Message, next int64, err error) {
@@ -49,7 +58,7 @@ func (s *Store) Said(space string, after int64, limit int) (said []Message, next
 			clause = "+e.id > ?1 AND +e.id <= ?2 AND e.conversation IN (SELECT num FROM conversations WHERE space = ?3) ORDER BY +e.id"
 		}
 	}
-	said, err = s.messagesBy(each, clause+" LIMIT ?4 + 0", after, next, space, limit)
+	said, err = s.messagesBy(each, remembered+clause+" LIMIT ?4 + 0", after, next, space, limit)
 	if len(said) == limit {
 		next = said[limit-1].Event
 	}

@@ -79,9 +79,9 @@ func (l Ledger) Provider(name string, after time.Time) (Tally, error) {
 	return l.tally("time > ?2 AND instr(model, ?3) = 1", after.UnixMilli(), name+"/")
 }
 
-// Conversation sums a conversation's charges since they were last forgiven.
-func (l Ledger) Conversation(id string) (Tally, error) {
-	return l.tally("conversation = ?2 AND NOT forgiven", id)
+// Conversation sums a conversation's charges since they were last forgiven, or all of them.
+func (l Ledger) Conversation(id string, all bool) (Tally, error) {
+	return l.tally("conversation = ?2 AND (?3 OR NOT forgiven)", id, all)
 }
 
 func (l Ledger) tally(where string, args ...any) (t Tally, err error) {

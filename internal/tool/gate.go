@@ -191,5 +191,8 @@ func (g *Gate) lookup(caller Caller, name string) (Tool, error) {
 	return Tool{}, fmt.Errorf("no tool is named %q; the nearest is %s", text.Head(name, 100), text.Nearest(name, names))
 }
 
-// ReadOnly reports whether call changes nothing, and so may run beside others.
-func (g *Gate) ReadOnly(call llm.ToolCall) bool { return g.byName[unwrap(call).Name].ReadOnly }
+// Parallel reports whether call may run beside others.
+func (g *Gate) Parallel(call llm.ToolCall) bool {
+	t := g.byName[unwrap(call).Name]
+	return t.ReadOnly || t.Parallel
+}

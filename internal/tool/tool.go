@@ -27,6 +27,8 @@ type Manifest struct {
 	Needs Permission
 	// ReadOnly tools change nothing, so several may run at once.
 	ReadOnly bool
+	// Parallel tools may run at once although they can change things.
+	Parallel bool
 	// Catalog keeps the tool out of the prompt, behind find_tools.
 	Catalog bool
 	// Guests may use the tool too.
@@ -53,7 +55,9 @@ const (
 // A Caller is the turn on whose behalf a tool runs. The runtime fills it in, never the model.
 type Caller struct {
 	Conversation string
-	// Turn is the Seq of the input being answered, and Said its own words.
+	// Root is the conversation that a sub-agent works for, and Agent the name of the one at work.
+	Root, Agent string
+	// Turn is the Seq of the input being answered, and Said its words if a person said them.
 	Turn int64
 	Said string
 	// Space is the only memory that the call may touch.
@@ -122,7 +126,7 @@ type Result struct {
 	Outside bool
 	// Remote and Held are as in an event.ToolResult.
 	Remote bool
-	Held   event.Held
+	Held   []event.Held
 }
 
 // A Tool is made by New.

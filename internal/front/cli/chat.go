@@ -74,9 +74,9 @@ func (c *cli) chat(ctx context.Context, f chatFlags, hasMessage bool) error {
 		if err != nil {
 			return err
 		}
-		options := term.Options{Agent: app.Agent, Session: session, Trace: f.trace}
+		options := term.Options{Agent: app.Agent, Schedule: app.Schedule, Session: session, Trace: f.trace}
 		if once {
-			return term.Once(ctx, options, input)
+			return errors.Join(term.Once(ctx, options, input), showWaiting(ctx, app))
 		}
 		behind, stop := context.WithCancel(ctx)
 		var background sync.WaitGroup

@@ -21,6 +21,7 @@ import (
 	"example.com/weft/internal/infer"
 	"example.com/weft/internal/local"
 	"example.com/weft/internal/memory"
+	"example.com/weft/internal/schedule"
 	"example.com/weft/internal/secret"
 	"example.com/weft/internal/store"
 	"example.com/weft/internal/text"
@@ -48,6 +49,7 @@ type App struct {
 	Memory   *memory.Memory
 	Models   *infer.Gate
 	Agent    *agent.Agent
+	Schedule *schedule.Scheduler
 	Local    *local.Host
 	Close    func() error
 }
@@ -92,7 +94,7 @@ func (c *cli) root() *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.AddCommand(c.setupCommand(), c.modelsCommand(), c.usageCommand(), c.configCommand(), c.secretCommand(), c.conversationsCommand(),
 		c.memoryCommand(), c.undoCommand(), c.importCommand(), c.serveCommand(),
-		c.approvalsCommand(), c.auditCommand(), c.doctorCommand(), c.stdioCommand(), c.mcpCommand())
+		c.approvalsCommand(), c.auditCommand(), c.doctorCommand(), c.repairCommand(), c.cronCommand(), c.tasksCommand(), c.objectivesCommand(), c.stdioCommand(), c.mcpCommand())
 	root.AddCommand(c.daemonCommands()...)
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,

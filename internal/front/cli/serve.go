@@ -24,6 +24,7 @@ import (
 	"example.com/weft/internal/front/stdio"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/secret"
+	"example.com/weft/internal/store"
 )
 
 const tokenName = "WEFT_API_TOKEN"
@@ -99,7 +100,7 @@ func serve(ctx context.Context, app *App, listener net.Listener) error {
 	defer stop()
 
 	server := httpapi.New(httpapi.Options{
-		Agent: app.Agent, Token: func() string { return app.Secrets.Get(tokenName) }, Version: version(), Shutdown: stop,
+		Agent: app.Agent, Schedule: app.Schedule, Token: func() string { return app.Secrets.Get(tokenName) }, Version: version(), Shutdown: stop,
 		MCP:     mcpserver.Handler(mcpserver.Options{Tools: app.Agent.Tools, Space: memory.Owner, Version: version()}),
 		Refresh: app.refresh, Health: func() []httpapi.Part { return nil },
 	})
@@ -116,6 +117,7 @@ func serve(ctx context.Context, app *App, listener net.Listener) error {
 		}
 		app.Agent.DistilWhenQuiet(ctx)
 	})
+	background.Go(func() { app.Schedule.Run(ctx) })
 	background.Go(func() { app.Memory.KeepEmbedded(ctx, reporter()) })
 	select {
 	case err := <-failed:
@@ -164,7 +166,19 @@ func (c *cli) stdioCommand() *cobra.Command {
 			defer stop()
 			background.Go(func() { app.Agent.DistilWhenQuiet(behind) })
 			background.Go(func() { app.Memory.KeepEmbedded(behind, reporter()) })
-			return stdio.New(app.Agent, os.Stdout).Serve(ctx, os.Stdin)
+			background.Go(func() { app.Schedule.Run(behind) })
+			pipe := stdio.New(app.Agent, os.Stdout)
+			background.Go(func() {
+				app.Log.OnPost(behind, func() {
+					if err := app.Schedule.Show(behind, pipe.Latest(), func(n store.Notice) { pipe.Say(n.Text) }); err != nil && behind.Err() == nil {
+						slog.Error("a notice could not be shown", "error", err)
+					}
+				})
+			})
+			err := pipe.Serve(ctx, os.Stdin)
+			stop()
+			app.Agent.Drain(behind) // a job's turn is left for the next process that keeps the schedule
+			return err
 		}),
 	}
 }

@@ -15,11 +15,13 @@ import (
 	"time"
 
 	"example.com/weft/internal/agent"
+	"example.com/weft/internal/schedule"
 )
 
 // Options are what a server is built from.
 type Options struct {
-	Agent *agent.Agent
+	Agent    *agent.Agent
+	Schedule *schedule.Scheduler
 	// Token returns what gives its holder the owner's rights.
 	Token   func() string
 	Version string
@@ -51,7 +53,7 @@ type server struct {
 // New returns a server that is ready to serve a listener.
 func New(options Options) *http.Server {
 	s := &server{Options: options, started: time.Now()}
-	s.routes = slices.Concat(s.chatRoutes(), s.sessionRoutes(), s.agentRoutes(), s.memoryRoutes(), s.settingsRoutes(), s.usageRoutes(), s.statusRoutes())
+	s.routes = slices.Concat(s.chatRoutes(), s.sessionRoutes(), s.agentRoutes(), s.memoryRoutes(), s.settingsRoutes(), s.usageRoutes(), s.scheduleRoutes(), s.statusRoutes())
 	mux := http.NewServeMux()
 	for _, r := range s.routes {
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, request *http.Request) { s.serve(r, w, request) })

@@ -11,6 +11,7 @@ import (
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/config"
 	"example.com/weft/internal/event"
+	"example.com/weft/internal/infer"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/store"
 )
@@ -102,7 +103,7 @@ func failureOfTurn(outcome agent.Outcome) error {
 		status = http.StatusConflict
 	case outcome.Status == event.Interrupted:
 		status = http.StatusServiceUnavailable
-	case outcome.Cause != "" && outcome.Cause != event.ModelFailure:
+	case errors.Is(outcome.Err(), infer.ErrBudget):
 		status = http.StatusTooManyRequests
 	}
 	return failf(status, "%s", outcome.Note)

@@ -36,8 +36,8 @@ func (o Options) server() (*mcp.Server, error) {
 		described := &mcp.Tool{Name: spec.Name, Description: spec.Description, InputSchema: spec.Schema, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.ReadOnly}}
 		server.AddTool(described, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			result := o.Tools.Run(ctx, caller, llm.ToolCall{ID: "mcp", Name: t.Name, Arguments: string(request.Params.Arguments)}, hooks)
-			if result.Held.ID != "" {
-				result.Text += " They can with: weft memory review --confirm " + result.Held.ID
+			for _, held := range result.Held {
+				result.Text += " They can with: weft memory review --confirm " + held.ID
 			}
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: result.Text}}, IsError: result.Failed}, nil
 		})

@@ -56,6 +56,7 @@ type Pipe struct {
 	mu      sync.Mutex
 	out     *json.Encoder
 	running map[string]agent.Receipt
+	latest  string
 }
 
 // New returns a pipe that writes to out.
@@ -73,6 +74,13 @@ func (p *Pipe) send(message outbound) {
 
 // Say sends something that nobody asked for.
 func (p *Pipe) Say(content string) { p.send(outbound{Type: "proactive", Content: content}) }
+
+// Latest is the session in which the owner last spoke.
+func (p *Pipe) Latest() *agent.Session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return &agent.Session{Conversation: cmp.Or(p.latest, Origin+":default"), Origin: Origin}
+}
 
 func (p *Pipe) fail(id, format string, args ...any) {
 	p.send(outbound{Type: "error", ID: id, Message: p.agent.Redact(fmt.Sprintf(format, args...))})
@@ -179,7 +187,7 @@ func (p *Pipe) message(ctx context.Context, m inbound) {
 		return
 	}
 	p.mu.Lock()
-	p.running[id] = receipt
+	p.running[id], p.latest = receipt, receipt.Conversation
 	p.mu.Unlock()
 	p.turns.Go(func() {
 		p.follow(ctx, id, receipt)
@@ -193,6 +201,7 @@ func (p *Pipe) message(ctx context.Context, m inbound) {
 
 var failures = map[event.Cause]string{
 	event.ModelFailure:       "Inference unavailable: primary inference failed: ",
+	event.KeyRefused:         "Inference unavailable: primary inference failed: ",
 	event.DayBudget:          "Token budget exhausted (day): ",
 	event.MonthBudget:        "Token budget exhausted (month): ",
 	event.ConversationBudget: "Token budget exhausted (conversation): ",

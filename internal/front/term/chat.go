@@ -8,6 +8,7 @@ import (
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/front/term/screen"
+	"example.com/weft/internal/store"
 	"example.com/weft/internal/text"
 )
 
@@ -19,7 +20,7 @@ func Chat(ctx context.Context, o Options) error {
 		o.lines(ctx)
 		return nil
 	}
-	options := screen.Options{Agent: o.Agent, Session: o.Session, In: os.Stdin, Out: os.Stdout}
+	options := screen.Options{Agent: o.Agent, Schedule: o.Schedule, Session: o.Session, In: os.Stdin, Out: os.Stdout}
 	if o.Trace {
 		options.Trace = Trace
 	}
@@ -28,6 +29,9 @@ func Chat(ctx context.Context, o Options) error {
 
 func (o *Options) lines(ctx context.Context) {
 	for ctx.Err() == nil {
+		if err := o.Schedule.Show(ctx, &o.Session, func(n store.Notice) { fmt.Println(text.Visible(n.Text)) }); err != nil {
+			fmt.Fprintln(os.Stderr, text.Visible(err.Error()))
+		}
 		fmt.Fprint(os.Stderr, "> ")
 		typed := make(chan string, 1)
 		go func() {

@@ -15,13 +15,15 @@ import (
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/front/term/render"
+	"example.com/weft/internal/schedule"
 	"example.com/weft/internal/text"
 )
 
 // Options say whom a terminal talks to, and how.
 type Options struct {
-	Agent   *agent.Agent
-	Session agent.Session
+	Agent    *agent.Agent
+	Schedule *schedule.Scheduler
+	Session  agent.Session
 	// Trace shows each step.
 	Trace bool
 }

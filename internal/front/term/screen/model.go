@@ -12,6 +12,7 @@ import (
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/front/term/render"
+	"example.com/weft/internal/store"
 	"example.com/weft/internal/text"
 )
 
@@ -75,6 +76,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.editor.paste(msg.Content)
 	case agent.Status:
 		m.status = msg
+	case store.Notice:
+		m.scrollback.add("\n" + render.Hang(render.Warn.Render("◆ "), "  ", render.Markdown(msg.Text, max(m.width-2, 40))))
 	case begun:
 		m.echo(msg.line)
 		m.turn = &turn{line: msg.line, began: time.Now()}

@@ -14,14 +14,17 @@ import (
 
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/event"
+	"example.com/weft/internal/schedule"
+	"example.com/weft/internal/store"
 )
 
 // Options says whom to talk to, and on which terminal.
 type Options struct {
-	Agent   *agent.Agent
-	Session agent.Session
-	In      io.Reader
-	Out     io.Writer
+	Agent    *agent.Agent
+	Schedule *schedule.Scheduler
+	Session  agent.Session
+	In       io.Reader
+	Out      io.Writer
 	// Trace, if set, gives extra lines to show for an event.
 	Trace func(event.Event) string
 }
@@ -48,7 +51,16 @@ func Run(ctx context.Context, o Options) error {
 	defer workers.Wait()
 	defer close(lines)
 	defer cancel()
-	workers.Go(func() { submit(o, lines, accepted, program.Send) })
+	news := make(chan struct{})
+	workers.Go(func() {
+		o.Agent.Log.OnPost(ctx, func() {
+			select {
+			case news <- struct{}{}:
+			case <-ctx.Done():
+			}
+		})
+	})
+	workers.Go(func() { submit(ctx, o, lines, news, accepted, program.Send) })
 	workers.Go(func() { follow(ctx, o.Agent, accepted, program.Send) })
 	if _, err = program.Run(); ctx.Err() != nil {
 		return nil
@@ -78,9 +90,20 @@ type (
 )
 
 // submit owns the session, and hands the agent each line in the order typed.
-func submit(o Options, lines <-chan *line, accepted chan<- *line, tell func(tea.Msg)) {
+func submit(ctx context.Context, o Options, lines <-chan *line, news <-chan struct{}, accepted chan<- *line, tell func(tea.Msg)) {
 	defer close(accepted)
-	for l := range lines {
+	for {
+		var l *line
+		select {
+		case l = <-lines:
+		case <-news:
+			// What fails to be marked as shown is shown again.
+			_ = o.Schedule.Show(ctx, &o.Session, func(n store.Notice) { tell(n) })
+			continue
+		}
+		if l == nil {
+			return
+		}
 		if agent.IsCommand(l.text) {
 			output, err := o.Agent.Command(l.ctx, &o.Session, l.text)
 			if status, err := o.Agent.Status(o.Session); err == nil {
