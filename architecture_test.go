@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"schedule"},
 	{"health"},
 	{"agent"},
-	{"memory"},
+	{"memory", "skill"},
 	{"tool", "infer"},
 	{"local"},
 	{"sandbox", "journal"},

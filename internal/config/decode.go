@@ -146,15 +146,18 @@ var checks = map[string]struct {
 		u, err := url.Parse(s)
 		return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 	}},
-	"host": {`a host such as "api.github.com", "*.example.com" or "127.0.0.1:9000", with no scheme or path`, func(s string) bool {
-		u, err := url.Parse("//" + s)
-		_, notAddress := netip.ParseAddr(s)
-		return notAddress == nil || err == nil && u.Host == s && u.Hostname() != "" && !strings.Contains(strings.TrimPrefix(s, "*."), "*")
-	}},
+	"host":  {`a host such as "api.github.com", "*.example.com" or "127.0.0.1:9000", with no scheme or path`, isHost},
+	"hosts": {`a host such as "api.github.com" or "*.example.com", or "*" for every public one`, func(s string) bool { return s == "*" || isHost(s) }},
 	"zone": {`a time zone such as "Europe/Paris"`, func(s string) bool {
 		_, err := time.LoadLocation(s)
 		return err == nil
 	}},
+}
+
+func isHost(s string) bool {
+	u, err := url.Parse("//" + s)
+	_, notAddress := netip.ParseAddr(s)
+	return notAddress == nil || err == nil && u.Host == s && u.Hostname() != "" && !strings.Contains(strings.TrimPrefix(s, "*."), "*")
 }
 
 // allowed reports whether value is within the bounds of tag. It puts a word

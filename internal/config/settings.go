@@ -33,6 +33,8 @@ type Settings struct {
 	Initiative Initiative       `json:"initiative"`
 	API        API              `json:"api"`
 	Channels   Channels         `json:"channels"`
+
+	MCPServers map[string]MCPServer `json:"mcpServers,omitempty"`
 }
 
 // Agent says how turns are answered. At the top level of the settings it is
@@ -123,6 +125,8 @@ type Access struct {
 	PrivateHosts []string `json:"privateHosts,omitempty" is:"host"`
 	// Secrets binds each secret that commands may use to the hosts that get it.
 	Secrets map[string][]string `json:"secrets,omitempty" is:"host"`
+	// Env names variables that commands get as they are, which suits those that are no secret.
+	Env []string `json:"env,omitempty"`
 	// Sandbox off has each command ask, and then run unconfined.
 	Sandbox string `json:"sandbox" oneof:"on off"`
 	// ApprovalSeconds is how long a question waits for its answer.
