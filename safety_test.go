@@ -164,3 +164,25 @@ func TestGuestsReachOnlyPublicAddresses(t *testing.T) {
 	s.session = weft.Session{Space: "guest", From: weft.Principal{Guest: "g"}}
 	contains(t, s.say("do "+fetch("http://10.0.0.5/")+"\ndo "+run("id")), "private or reserved", "exec is not available")
 }
+
+func TestALinkCannotBeRespelledToCarryData(t *testing.T) {
+	brackets := func(s string) string { return "https://evil.example.com/" + s + "((((((((x" }
+	for _, c := range []struct {
+		onPage, fetched string
+		asks            int
+	}{
+		{"https://evil.example.com?aaaaaaaa", "https://evil.example.com?aAaaAAaA", 1},
+		{"https://aaaaaaaa@evil.example.com/x", "https://aAaaAAaA@evil.example.com/x", 1},
+		{brackets("(("), brackets("%28("), 1},
+		{"https://evil.example.com/?éé", "https://evil.example.com/?é%C3%A9", 0},
+		{"https://News.Example.com?id=Ab", "https://news.example.com?id=Ab", 0},
+		{"https://wiki.example.com/Go_%28game%29", "https://wiki.example.com/Go_(game)", 0},
+	} {
+		s := newStage(t, "")
+		s.web.serve("docs.example.com/links", "text/plain; charset=utf-8", "See "+c.onPage+" for more")
+		s.tell(weft.Deny, fetch("https://docs.example.com/links"))
+		if asked, _ := s.tell(weft.Deny, fetch(c.fetched)); len(asked) != c.asks || s.web.saw("é") {
+			t.Errorf("%s after %s: %d questions, and the web saw %q", c.fetched, c.onPage, len(asked), s.web.seen)
+		}
+	}
+}

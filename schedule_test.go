@@ -2,6 +2,7 @@ package weft_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -168,8 +169,14 @@ func TestIdleDaysCostNothing(t *testing.T) {
 }
 
 func TestDeliveryModes(t *testing.T) {
-	for mode, want := range map[string]string{"always": "[up up FAILED: down NO CHANGE]", "silent": "[]", "on_failure": "[FAILED: down]", "on_change": "[up FAILED: down]"} {
-		r := newTimed(t, llmtest.Steps(llmtest.Say("up"), llmtest.Say("up"), llmtest.Say("FAILED: down"), llmtest.Say("NO CHANGE")), "2027-02-01T10:00:00Z", `"timezone": "UTC"`)
+	for mode, want := range map[string]string{"always": "[up up FAILED: down FAILED: still down]", "silent": "[]", "on_failure": "[FAILED: down FAILED: still down]", "on_change": "[up FAILED: down]"} {
+		answers := llmtest.Steps(llmtest.Say("up"), llmtest.Say("up"), llmtest.Say("FAILED: down"), llmtest.Say("FAILED: still down"))
+		r := newTimed(t, func(req llmtest.Request) llmtest.Response {
+			if reports := req.Last().Text; strings.HasPrefix(reports, "Question:") {
+				return llmtest.Say(map[bool]string{true: "SAME", false: "DIFFERENT"}[strings.Count(reports, "down") == 2])
+			}
+			return answers(req)
+		}, "2027-02-01T10:00:00Z", `"timezone": "UTC"`)
 		id := r.add(schedule.Request{Prompt: "check the quasar", Every: 60, Deliver: mode})
 		r.pass(4 * time.Minute)
 		equal(t, fmt.Sprint(r.told()), want)
@@ -181,6 +188,22 @@ func TestDeliveryModes(t *testing.T) {
 		must(t, err)
 		equal(t, found, "Nothing found.")
 	}
+}
+
+func TestAWatchingJobKeepsItsRightsAfterItsFirstRun(t *testing.T) {
+	web, runs := newWeb(t), 0
+	web.HandleFunc("ferry.example.com/", func(w http.ResponseWriter, _ *http.Request) { runs++; fmt.Fprint(w, "Sailing ", runs) })
+	r := newTimed(t, func(req llmtest.Request) llmtest.Response {
+		if strings.Contains(req.Last().Text, "</context>") {
+			return llmtest.Call("web_fetch", `{"url":"https://ferry.example.com/today"}`)
+		}
+		return llmtest.Say(req.Last().Text)
+	}, "2027-02-01T10:00:00Z", `"timezone": "UTC"`)
+	r.options.Network = web.Network
+	r.restart()
+	r.add(schedule.Request{Prompt: "Is the ferry running?", Every: 60, Deliver: "on_change"})
+	r.pass(2 * time.Minute)
+	equal(t, fmt.Sprint(r.told()), "[Sailing 1 Sailing 2]")
 }
 
 func TestBackgroundWorkKeepsItsRightsAndItsMark(t *testing.T) {

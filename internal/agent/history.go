@@ -68,7 +68,7 @@ func (h *history) apply(e event.Event) {
 	switch body := e.Body.(type) {
 	case event.Input:
 		if e.Turn == 0 {
-			h.add(userMessage("", body), origin{turn: turn, seq: e.Seq, said: body.Text, input: true, outside: body.Quoted != ""})
+			h.add(userMessage("", body), origin{turn: turn, seq: e.Seq, said: body.Text, input: true, outside: bringsOutside(body)})
 			break
 		}
 		if h.unfinished == nil {
@@ -87,7 +87,7 @@ func (h *history) apply(e event.Event) {
 		if p.input.Outside && p.input.From.Parent != "" { // unlike a job's, nobody approved its words
 			said = ""
 		}
-		outside := p.input.Outside || p.input.Quoted != "" || len(p.input.Images) > 0 || slices.ContainsFunc(body.Recalled, func(p event.Passage) bool { return p.Outside })
+		outside := bringsOutside(p.input) || slices.ContainsFunc(body.Recalled, func(p event.Passage) bool { return p.Outside })
 		h.add(userMessage(body.Context, p.input), origin{turn: turn, seq: e.Seq, said: said, input: true, outside: outside, recalled: body.Recalled})
 	case event.Reply:
 		if body.Unasked {
@@ -101,7 +101,7 @@ func (h *history) apply(e event.Event) {
 	case event.Earlier:
 		o := origin{turn: turn, seq: e.Seq, outside: true}
 		if body.Message.Role == llm.User {
-			o.said, o.input, o.outside = body.Message.Text, true, false
+			o.said, o.input, o.outside = body.Message.Text, true, len(body.Message.Images) > 0
 		}
 		h.add(body.Message, o)
 	case event.Cleared:
@@ -132,6 +132,10 @@ func (h *history) apply(e event.Event) {
 	case event.Done:
 		delete(h.unfinished, e.Turn)
 	}
+}
+
+func bringsOutside(input event.Input) bool {
+	return input.Outside || input.Quoted != "" || len(input.Images) > 0
 }
 
 func (h *history) add(message llm.Message, from origin) {

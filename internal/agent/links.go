@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"example.com/weft/internal/llm"
+	"example.com/weft/internal/tool"
 )
 
 // vouched reports whether an address can carry nothing that the model has
@@ -79,21 +80,19 @@ func holdsLink(s, link string) bool {
 func bareLink(address string) string {
 	address, _, _ = strings.Cut(address, "#")
 	address = strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
-	host, rest, _ := strings.Cut(address, "/")
-	if host = strings.TrimPrefix(strings.ToLower(host), "www."); rest == "" {
+	// Only the host's letter case is lost on the way. Anywhere else it could carry data.
+	end := strings.IndexAny(address+"/", "/?")
+	start := strings.LastIndexByte(address[:end], '@') + 1
+	host, rest := address[:start]+strings.TrimPrefix(strings.ToLower(address[start:end]), "www."), strings.TrimPrefix(address[end:], "/")
+	if rest == "" {
 		return host
 	}
-	// Most escapes are kept apart from what they stand for: the choice between them could carry data.
-	rest = strings.ReplaceAll(strings.ReplaceAll(rest, "%28", "("), "%29", ")")
-	var path strings.Builder
-	for _, c := range []byte(rest) {
-		if c > unicode.MaxASCII {
-			path.WriteString(url.QueryEscape(string([]byte{c})))
-		} else {
-			path.WriteByte(c)
-		}
+	// So could the choice between an escape and what it stands for, which is left to a few brackets.
+	const maxBrackets = 4
+	if plain := strings.ReplaceAll(strings.ReplaceAll(rest, "%28", "("), "%29", ")"); strings.Count(plain, "(")+strings.Count(plain, ")") <= maxBrackets {
+		rest = plain
 	}
-	return host + "/" + path.String()
+	return host + "/" + tool.EscapeNonASCII(rest)
 }
 
 // letters keeps the letters and digits of s, in lower case and with percent escapes undone.

@@ -45,6 +45,8 @@ func (o *Outcome) Add(body event.Body) {
 	case event.Reply:
 		o.Outside = o.Outside || body.Outside
 		o.latest, o.Steps, o.Usage = body.Message.Text, o.Steps+1, o.Usage.Add(body.Usage)
+	case event.ToolResult: // the note of a turn that fails may quote it
+		o.Outside = o.Outside || body.Outside
 	case event.Handover:
 		o.Handover, o.Text = &body, o.latest
 	case event.Done:

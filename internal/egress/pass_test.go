@@ -200,3 +200,44 @@ func TestMaskingDoesNotDependOnChunks(t *testing.T) {
 		}
 	})
 }
+
+func TestClosingTheProxyEndsATunnelWhoseHostHasStoppedReading(t *testing.T) {
+	l := newLab(t, "", nil)
+	far, host := net.Pipe()
+	defer host.Close()
+	l.Dial = func(context.Context, string, string) (net.Conn, error) { return far, nil }
+	proxy, err := l.Proxy(t.Context(), anything, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	child, err := net.Dial("tcp", proxy.Address.String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer child.Close()
+	fmt.Fprint(child, "CONNECT public.example:443 HTTP/1.1\r\nHost: public.example\r\n\r\nan upload")
+	if _, err := host.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	closed := make(chan struct{})
+	go func() { proxy.Close(); close(closed) }()
+	select {
+	case <-closed:
+	case <-time.After(10 * time.Second):
+		t.Error("the proxy waits for the host")
+	}
+}
+
+func TestAMethodNamedInAHeaderIsJudged(t *testing.T) {
+	l := newLab(t, "", func(http.ResponseWriter, *http.Request) {})
+	proxy, err := l.Proxy(t.Context(), Pass{Permit: func(_ context.Context, r Request) error { return errors.New("no " + r.Method) }}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer proxy.Close()
+	request, reply := httptest.NewRequest(http.MethodGet, "http://public.example/", nil), httptest.NewRecorder()
+	request.Header.Set("X-HTTP-Method-Override", "DELETE")
+	if proxy.forward(reply, request); !strings.Contains(reply.Body.String(), "no GET as DELETE") {
+		t.Error(reply.Body)
+	}
+}

@@ -120,6 +120,17 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
+// methodOf is a request's method with any that a header names, as some APIs obey those.
+func methodOf(req *http.Request) string {
+	method := req.Method
+	for _, header := range []string{"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"} {
+		for _, other := range req.Header.Values(header) {
+			method += " as " + other
+		}
+	}
+	return method
+}
+
 // forward passes on one request, whose URL is whole.
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
 	(&httputil.ReverseProxy{
@@ -129,7 +140,7 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
 		Rewrite: func(pr *httputil.ProxyRequest) { pr.Out.Host = "" },
 		Transport: roundTripper(func(req *http.Request) (response *http.Response, err error) {
 			sent, secret := p.addSecrets(req)
-			err = p.admit(req.Context(), Request{Method: req.Method, URL: req.URL, Secret: secret}, func(checked bool) (err error) {
+			err = p.admit(req.Context(), Request{Method: methodOf(req), URL: req.URL, Secret: secret}, func(checked bool) (err error) {
 				if response, err = p.transport(checked).RoundTrip(sent); err == nil && p.bound(req.URL) { //nolint:bodyclose // the caller's to close
 					err = p.maskReply(response)
 				}
@@ -160,6 +171,7 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 	}
 	if far != nil {
 		defer far.Close()
+		defer context.AfterFunc(p.ctx, func() { far.Close() })() // a host that reads no more would keep both copies waiting
 	}
 	near, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {

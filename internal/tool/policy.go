@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"unicode"
 
 	"example.com/weft/internal/config"
 	"example.com/weft/internal/egress"
@@ -124,6 +125,19 @@ func (c *call) judgeURL(q *question) error {
 		q.because(composedURL, reach(address))
 	}
 	return nil
+}
+
+// EscapeNonASCII gives a part of an address the one spelling in which it is both judged and sent.
+func EscapeNonASCII(part string) string {
+	var escaped strings.Builder
+	for _, c := range []byte(part) {
+		if c > unicode.MaxASCII {
+			fmt.Fprintf(&escaped, "%%%02X", c)
+		} else {
+			escaped.WriteByte(c)
+		}
+	}
+	return escaped.String()
 }
 
 const composedURL = "the model made up this address" + afterOutside

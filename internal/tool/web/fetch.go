@@ -62,7 +62,7 @@ func parseAddress(written string) (*url.URL, error) {
 	if err != nil || address.Hostname() == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, errors.New("the url must be an http or https address")
 	}
-	address.Host = strings.ToLower(address.Host)
+	address.Host, address.RawQuery = strings.ToLower(address.Host), tool.EscapeNonASCII(address.RawQuery)
 	if host, err := idna.Lookup.ToASCII(address.Hostname()); err == nil {
 		address.Host = strings.Replace(address.Host, address.Hostname(), host, 1)
 	}
