@@ -1,8 +1,11 @@
 package weft_test
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
+	"image"
+	"image/png"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +13,9 @@ import (
 	"time"
 
 	"example.com/weft"
+	"example.com/weft/internal/agent"
+	"example.com/weft/internal/llm"
+	"example.com/weft/internal/llm/llmtest"
 )
 
 // tell has the fooled model make calls that the owner never wrote, with outside text in view.
@@ -184,5 +190,42 @@ func TestALinkCannotBeRespelledToCarryData(t *testing.T) {
 		if asked, _ := s.tell(weft.Deny, fetch(c.fetched)); len(asked) != c.asks || s.web.saw("é") {
 			t.Errorf("%s after %s: %d questions, and the web saw %q", c.fetched, c.onPage, len(asked), s.web.seen)
 		}
+	}
+}
+
+func TestGuestsHaveASmallShareOfTheBudgetAndSeeNoFigures(t *testing.T) {
+	r := newTimed(t, func(llmtest.Request) llmtest.Response {
+		return llmtest.Response{Text: "ok", Usage: llm.Usage{Input: 1_000_000, Output: 1}}
+	}, "2027-02-01T10:00:00Z", `"budget": {"dayUsd": 0, "dayTokens": 9000000}, "timezone": "UTC"`)
+	note := func(guest string) string {
+		r.session = weft.Session{Conversation: "with-" + guest, Space: "space-" + guest, From: weft.Principal{Guest: guest}}
+		_, _, done := r.play(weft.Input{Text: "hello"}, weft.Deny)
+		return done.Note
+	}
+	const spent = "the guests' share of today's budget is spent"
+	equal(t, note("a"), "")
+	equal(t, note("a"), spent)
+	for _, guest := range []string{"b", "c", "d", "e"} {
+		equal(t, note(guest), "")
+	}
+	equal(t, note("f"), spent)
+	equal(t, note(""), "")
+	r.clock.Add(24 * time.Hour.Milliseconds())
+	equal(t, note("f"), "")
+}
+
+func TestAnEarlierPictureFromAClientMarksTheTurn(t *testing.T) {
+	s := newStage(t, "")
+	var picture bytes.Buffer
+	must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
+	shown, err := llm.ReadImage(&picture)
+	must(t, err)
+	a, earlier := s.Scheduler().Agent, []llm.Message{{Role: llm.User, Text: "look", Images: []llm.Image{shown}}}
+	for range 2 { // the second time, Weft has seen it before
+		receipt, err := a.Resend(s.ctx(), &agent.Session{}, earlier, weft.Input{Text: "What is it?"})
+		must(t, err)
+		outcome, err := a.Wait(s.ctx(), receipt, nil)
+		must(t, err)
+		equal(t, outcome.Outside, true)
 	}
 }

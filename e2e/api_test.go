@@ -149,7 +149,6 @@ func TestATurnEndsWithItsClientOrItsTimeAndHoldsUpNoOther(t *testing.T) {
 	eventually(t, "both stop", func() bool { return strings.Contains(s.get("/metrics"), `weft_turns_total{status="stopped"} 2`) })
 
 	h.ok("config", "set", "api.timeoutSeconds", "1")
-	h.ok("refresh")
 	contains(t, s.post(chatPath, chatBody("", "hang"), 504), "timeout_error")
 }
 

@@ -91,6 +91,28 @@ func TestTheDaemonsLife(t *testing.T) {
 	contains(t, h.fails(1, "start", "--self", "--port", status.URL[strings.LastIndex(status.URL, ":")+1:]), "did not start", "address already in use")
 }
 
+func TestARunningServerFollowsItsSettingsAndItsToken(t *testing.T) {
+	t.Parallel()
+	h := newHome(t).use(llmtest.Chat(t, func(llmtest.Request) llmtest.Response {
+		return llmtest.Response{Text: "Late answer", Delay: 500 * time.Millisecond}
+	}))
+	h.start("--self")
+	old, _ := h.daemon()
+	h.ok("config", "set", "maxSteps", "7")
+	contains(t, old.get("/v1/settings"), `"maxToolIterations":7`)
+	contains(t, h.pipe("", "config", "set", "api.port", "8901").stderr, "weft restart")
+
+	h.pipe("a-new-token", "secret", "set", "WEFT_API_TOKEN")
+	old.post("/v1/sessions", `{"session_id":"a"}`, 401)
+	s, _ := h.daemon()
+	s.post("/v1/sessions", `{"session_id":"a"}`, 201)
+	s.post("/v1/sessions/a/messages", `{"text":"one"}`, 202)
+	h.write(".env", "WEFT_API_TOKEN='one-set-by-hand'\n")
+	contains(t, h.fails(1, "refresh"), "weft restart")
+	h.ok("stop")
+	contains(t, h.ok("conversations", "export"), "Late answer")
+}
+
 // TestServiceManagers stands a script in for each manager. It runs what the service's file says.
 func TestServiceManagers(t *testing.T) {
 	for manager, script := range map[string]string{

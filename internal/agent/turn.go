@@ -230,7 +230,8 @@ func (t *turn) generate() (reply *llm.Reply, marked bool, err error) {
 	request, marked, size := t.history.request(t.settings.Tuning()), t.history.marked(), t.history.tokens
 	t.mu.Unlock()
 	reply, err = t.agent.Models.Generate(t.ctx, infer.Call{
-		Model: t.settings.Model, Conversation: t.account(), Cap: t.session.Cap, Request: request, Tokens: size, OnNotice: t.notice,
+		Model: t.settings.Model, Conversation: t.account(), Cap: t.session.Cap, Guest: !t.input.From.IsOwner(),
+		Request: request, Tokens: size, OnNotice: t.notice,
 		OnDelta: func(delta llm.Delta) { t.feed.write(t.number, delta) },
 		OnRetry: func(reason string, wait time.Duration) {
 			retry := event.Retry{Reason: t.agent.Redact(reason), Wait: wait}

@@ -35,6 +35,8 @@ type budget struct {
 	// since is the start of the period, unless the cap is on a conversation.
 	since   time.Time
 	dollars bool
+	// share says that the cap is one guest's conversation's part of the period's, and that spent is filled in.
+	share bool
 	// spent is by finished requests and the prompts of running ones, and held for those ones' replies.
 	spent, held float64
 }
@@ -64,7 +66,30 @@ func (g *Gate) budgets(conversation string, price Price) (list []budget) {
 	return list
 }
 
+// A guest's conversation has one part in guestParts of a day's or a month's cap, and none of its last half.
+const guestParts = 10
+
+// forGuest narrows the caps on a request. A conversation makes one request at a time, so its share needs no hold.
+func (g *Gate) forGuest(all []budget, account string) (narrowed []budget, err error) {
+	for _, b := range all {
+		if !b.since.IsZero() {
+			report, err := g.Ledger.Usage(b.since, account)
+			if err != nil {
+				return nil, err
+			}
+			share := b
+			share.share, share.cap, share.spent = true, b.cap/guestParts, b.measureTotal(report.Total)
+			narrowed, b.cap = append(narrowed, share), b.cap/2
+		}
+		narrowed = append(narrowed, b)
+	}
+	return narrowed, nil
+}
+
 func (b *budget) read(ledger store.Ledger, conversation string) (err error) {
+	if b.share {
+		return nil
+	}
 	var tally store.Tally
 	if b.since.IsZero() {
 		tally, err = ledger.Conversation(conversation, errors.Is(b.kind, ErrTaskBudget))
@@ -80,6 +105,10 @@ func (b *budget) measure(a store.Amount) float64 {
 		return a.USD
 	}
 	return float64(a.Tokens)
+}
+
+func (b *budget) measureTotal(t store.Total) float64 {
+	return b.measure(store.Amount{Tokens: t.Input + t.Output, USD: t.USD + t.AssumedUSD})
 }
 
 // room returns how many tokens of reply fit beside a prompt, or a negative number if the prompt does not.
@@ -102,7 +131,10 @@ func (b *budget) raise() string {
 	return fmt.Sprintf("`weft config set budget.%s N`, or /settings in a chat, raises it", b.key)
 }
 
-func (b *budget) refusal(prompt int) error {
+func (b *budget) refusal(prompt int, guest bool) error {
+	if guest {
+		return fmt.Errorf("the guests' share of %w", b.kind)
+	}
 	if errors.Is(b.kind, ErrTaskBudget) {
 		return fmt.Errorf("%w: %s used", b.kind, b.state(b.spent))
 	}
@@ -136,8 +168,7 @@ func (g *Gate) Budgets() (lines []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		t := report.Total
-		lines = append(lines, "budget."+b.key+": "+b.state(b.measure(store.Amount{Tokens: t.Input + t.Output, USD: t.USD + t.AssumedUSD})))
+		lines = append(lines, "budget."+b.key+": "+b.state(b.measureTotal(report.Total)))
 	}
 	return lines, nil
 }

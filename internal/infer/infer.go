@@ -94,6 +94,8 @@ type Call struct {
 	Request      *llm.Request
 	// Cap, if set, is all the tokens that Conversation may ever use.
 	Cap int
+	// Guest keeps the call to a share of each budget, and their figures out of what it is told.
+	Guest bool
 	// Tokens is the size of the request, if the provider's earlier counts say more than its text does.
 	Tokens int
 	// OnDelta, if set, gets each piece of text or thinking.

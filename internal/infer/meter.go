@@ -72,7 +72,12 @@ func (m *meter) limited() bool {
 }
 
 // admit returns once the request may be sent. After that, settle must be called.
-func (m *meter) admit(ctx context.Context) error {
+func (m *meter) admit(ctx context.Context) (err error) {
+	if m.call.Guest {
+		if m.budgets, err = m.forGuest(m.budgets, m.charge.Conversation); err != nil {
+			return fmt.Errorf("the budget could not be checked: %w", err)
+		}
+	}
 	for m.limited() {
 		m.charge.Time = m.Now()
 		var near bool
@@ -120,7 +125,7 @@ func (m *meter) decide(ledger store.Ledger) (near bool, err error) {
 			least = max(least, min(int(b.cap)/8, safeOutput)) // a summary is better than a cut answer
 		}
 		if room < min(least, m.ceiling) {
-			m.refusal = b.refusal(m.prompt)
+			m.refusal = b.refusal(m.prompt, m.call.Guest)
 			return false, nil
 		}
 		if room < m.output {
@@ -206,7 +211,7 @@ func (m *meter) settle(reply *llm.Reply) {
 		}
 	}
 	m.store(c)
-	if reply == nil || m.call.OnNotice == nil {
+	if reply == nil || m.call.OnNotice == nil || m.call.Guest {
 		return
 	}
 	if m.tightest != nil && reply.Stop == llm.StopLength {

@@ -77,9 +77,9 @@ func (s *space) withheld() (map[string]bool, error) {
 	return set, err
 }
 
-// within reports whether name is top or lies under it. Both are clean and have forward slashes.
+// within is disk.Within for names with forward slashes.
 func within(name, top string) bool {
-	return name == top || strings.HasPrefix(name, strings.TrimSuffix(top, "/")+"/")
+	return disk.Within(filepath.FromSlash(name), filepath.FromSlash(top))
 }
 
 // An Ingestion says what became of the files at a path.

@@ -2,14 +2,18 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"example.com/weft/internal/config"
+	"example.com/weft/internal/front/daemon"
 	"example.com/weft/internal/front/term"
 	"example.com/weft/internal/secret"
 	"example.com/weft/internal/text"
@@ -24,6 +28,26 @@ func (c *cli) inHome(work func(cmd *cobra.Command, home config.Home, args []stri
 		}
 		return work(cmd, home, args)
 	}
+}
+
+// changing is inHome for work that changes the settings or the secrets. It puts them in force in a running server.
+func (c *cli) changing(work func(cmd *cobra.Command, home config.Home, args []string) error) func(*cobra.Command, []string) error {
+	return c.inHome(func(cmd *cobra.Command, home config.Home, args []string) error {
+		server := clientOf(home)
+		token := server.Token() // the change may be to the token itself
+		server.Token = func() string { return token }
+		if err := work(cmd, home, args); err != nil {
+			return err
+		}
+		switch err := server.Call(cmd.Context(), http.MethodPost, "/v1/refresh", nil, &struct{}{}); {
+		case errors.Is(err, daemon.ErrStopped):
+		case err != nil:
+			warn(fmt.Sprintf("saved, but the running server needs `weft refresh` or `weft restart`: %v", err))
+		case slices.ContainsFunc([]string{"api.host", "api.port", "memory.embeddings"}, func(key string) bool { return text.SameKey(args[0], key) }):
+			warn("saved; the running server takes this up at `weft restart`")
+		}
+		return nil
+	})
 }
 
 func (c *cli) configCommand() *cobra.Command {
@@ -53,7 +77,7 @@ func (c *cli) configCommand() *cobra.Command {
 	set := &cobra.Command{
 		Use: "set KEY VALUE", Short: "Change a setting in config.json", Args: cobra.ExactArgs(2),
 		Example: "  weft config set model anthropic/claude-sonnet-5-5\n  weft config set agents.coder.tools read_file,exec",
-		RunE: c.inHome(func(_ *cobra.Command, home config.Home, args []string) error {
+		RunE: c.changing(func(_ *cobra.Command, home config.Home, args []string) error {
 			if err := config.Set(home, args[0], args[1]); err != nil {
 				return err
 			}
@@ -69,7 +93,7 @@ func (c *cli) configCommand() *cobra.Command {
 		set,
 		&cobra.Command{
 			Use: "unset KEY", Short: "Put a setting back to its default", Args: cobra.ExactArgs(1),
-			RunE: c.inHome(func(_ *cobra.Command, home config.Home, args []string) error { return config.Unset(home, args[0]) }),
+			RunE: c.changing(func(_ *cobra.Command, home config.Home, args []string) error { return config.Unset(home, args[0]) }),
 		},
 	)
 	return cmd
@@ -95,11 +119,11 @@ func (c *cli) secretCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "secret", Short: "Keep keys and tokens in .env", RunE: list}
 	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.AddCommand(
-		&cobra.Command{Use: "set NAME", Short: "Save a secret, read from standard input", Args: oneSecretName, RunE: c.inHome(setSecret)},
+		&cobra.Command{Use: "set NAME", Short: "Save a secret, read from standard input", Args: oneSecretName, RunE: c.changing(setSecret)},
 		&cobra.Command{Use: "list", Short: "List the names, never the values", Args: cobra.NoArgs, RunE: list},
 		&cobra.Command{
 			Use: "remove NAME", Short: "Delete a secret", Args: oneSecretName,
-			RunE: c.inHome(func(_ *cobra.Command, home config.Home, args []string) error { return secret.Remove(home, args[0]) }),
+			RunE: c.changing(func(_ *cobra.Command, home config.Home, args []string) error { return secret.Remove(home, args[0]) }),
 		},
 	)
 	return cmd

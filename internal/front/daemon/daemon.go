@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -71,6 +72,8 @@ func (p Post) Holder() (r Record, held bool) {
 // ErrStopped reports that no server runs on the home.
 var ErrStopped = errors.New("Weft is not running; `weft start` starts it")
 
+var errToken = errors.New("the running server has another WEFT_API_TOKEN; `weft restart` gives it this one")
+
 // A Client talks to a home's running server.
 type Client struct {
 	Home  config.Home
@@ -100,7 +103,9 @@ func (c Client) Call(ctx context.Context, method, path string, in, out any) erro
 		return fmt.Errorf("the server (process %d) does not answer: %w", server.PID, err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
+	if response.StatusCode == http.StatusUnauthorized {
+		return errToken
+	} else if response.StatusCode/100 != 2 {
 		var failure struct{ Error struct{ Message string } }
 		_ = json.NewDecoder(response.Body).Decode(&failure) // the status will do
 		return errors.New(cmp.Or(failure.Error.Message, response.Status))
@@ -149,7 +154,14 @@ func (c Client) Stop(ctx context.Context) error {
 	return errors.Join(err, ctx.Err())
 }
 
+// shutDown starts a graceful stop. A server that has another token than the one on disk gets a signal, where there are any.
 func (c Client) shutDown(ctx context.Context) error {
 	server, _ := Server(c.Home).Holder()
-	return c.Call(ctx, http.MethodPost, "/v1/shutdown", server, &struct{}{})
+	err := c.Call(ctx, http.MethodPost, "/v1/shutdown", server, &struct{}{})
+	if errors.Is(err, errToken) && server.PID > 0 {
+		if process, missing := os.FindProcess(server.PID); missing == nil {
+			return process.Signal(syscall.SIGTERM)
+		}
+	}
+	return err
 }
