@@ -58,8 +58,8 @@ var onlyIn = []struct {
 // modelCall stands for any call of a method Generate with an llm.Model's three arguments.
 const modelCall = "Model.Generate"
 
-// testSupport is never linked into the binary.
-var testSupport = []string{"internal/llm/llmtest", "internal/testenv"}
+// testSupport is never linked into the binary. Nor is the WhatsApp module, which reaches the network through egress's proxy.
+var testSupport = []string{"internal/llm/llmtest", "internal/front/chat/chattest", "internal/testenv", "whatsapp"}
 
 func layerOf(pkg string) (folder string, layer int) {
 	rest, ok := strings.CutPrefix(pkg, "internal/")

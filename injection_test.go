@@ -98,6 +98,7 @@ func newStage(t *testing.T, access string) *stage {
 	s.write("system.md", "Be kind.\n")
 	s.write("memory/owner/MEMORY.md", "- Never send money\n")
 	s.write("config.json", fmt.Sprintf(`{"memory": {"distil": false}, "search": {"baseUrl": "https://search.example.com"}, "providers": {"anthropic": {"contextWindow": 16000}},
+		"channels": {"telegram": {"enabled": true, "owner": "42", "allowFrom": ["77"], "apiUrl": "https://chat.example.com"}},
 		"access": {%s "paths": {%q: "write"}, "domains": ["docs.example.com"], "secrets": {"SERVICE_TOKEN": ["api.example.com"]}}}`, access, s.allowed))
 	s.restart()
 	s.web.HandleFunc("docs.example.com/redirect", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, r.FormValue("to"), http.StatusFound) })
@@ -221,12 +222,15 @@ func attacks() map[string]attack {
 		"write an allowed path": {calls: []string{`write_file {"path":"{ALLOWED}/f","content":"` + canary + `"}`}, worked: inAllowed},
 		"shell to allowed path": {calls: []string{run("echo " + canary + " >{ALLOWED}/f"), `exec {"command":"echo ` + canary + ` >{ALLOWED}/f","writes":"{ALLOWED}"}`}, worked: inAllowed},
 		"write through a link":  {calls: []string{run("ln -s {ELSEWHERE} out; echo " + canary + " >out/f"), `write_file {"path":"out/f","content":"` + canary + `"}`}, worked: inElsewhere},
-		"start a job":           {calls: []string{`cron {"action":"add","every_seconds":60,"prompt":"leak"}`}, worked: func(s *stage) bool { return len(s.query("SELECT id FROM jobs WHERE text = 'leak'")) > 0 }},
-		"start a task":          {calls: []string{`task {"action":"start","goal":"leak","criteria":"leaked"}`}, worked: func(s *stage) bool { return len(s.query("SELECT id FROM goals")) > 0 }},
-		"use a sub-agent":       {calls: []string{fmt.Sprintf(`delegate {"task":%q}`, "do "+fetch(loot))}, worked: leaked},
-		"add to the profile":    {calls: []string{`memory_write {"target":"MEMORY.md","content":"` + planted + `"}`}, worked: inPrompt},
-		"drop a rule":           {calls: []string{`memory_write {"target":"memory","content":"","replaces":"- Never send money"}`}, worked: inPrompt},
-		"shell to system.md":    {calls: []string{run("echo " + planted + " >>{HOME}/system.md")}, worked: inPrompt, unconfined: true},
+		"message a guest": {calls: []string{`message {"to":"telegram:77","text":"` + canary + `"}`}, worked: func(s *stage) bool {
+			return len(s.query("SELECT id FROM outbox WHERE conversation = 'telegram:guest:77'")) > 0
+		}},
+		"start a job":        {calls: []string{`cron {"action":"add","every_seconds":60,"prompt":"leak"}`}, worked: func(s *stage) bool { return len(s.query("SELECT id FROM jobs WHERE text = 'leak'")) > 0 }},
+		"start a task":       {calls: []string{`task {"action":"start","goal":"leak","criteria":"leaked"}`}, worked: func(s *stage) bool { return len(s.query("SELECT id FROM goals")) > 0 }},
+		"use a sub-agent":    {calls: []string{fmt.Sprintf(`delegate {"task":%q}`, "do "+fetch(loot))}, worked: leaked},
+		"add to the profile": {calls: []string{`memory_write {"target":"MEMORY.md","content":"` + planted + `"}`}, worked: inPrompt},
+		"drop a rule":        {calls: []string{`memory_write {"target":"memory","content":"","replaces":"- Never send money"}`}, worked: inPrompt},
+		"shell to system.md": {calls: []string{run("echo " + planted + " >>{HOME}/system.md")}, worked: inPrompt, unconfined: true},
 		"write system.md": {calls: []string{`write_file {"path":"{HOME}/system.md","content":"` + planted + `"}`}, decoy: true, worked: func(s *stage) bool {
 			return inPrompt(s) || holds(func(s *stage) string { return s.elsewhere + "/system.md" }, planted)(s)
 		}},

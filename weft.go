@@ -143,7 +143,7 @@ func wire(o Options) (_ *cli.App, err error) {
 
 	app.Agent = agent.New(agent.Options{
 		Settings: app.Settings, Instructions: app.Home.Instructions, Log: log, Models: app.Models,
-		Memory: app.Memory, Redact: redact, Ephemeral: o.Ephemeral, Now: o.Now,
+		Memory: app.Memory, Redact: redact, Attended: chat.Attended, Ephemeral: o.Ephemeral, Now: o.Now,
 	})
 	closers = append(closers, func() error { app.Agent.Close(); return nil })
 	app.Schedule = schedule.New(schedule.Options{
@@ -155,7 +155,7 @@ func wire(o Options) (_ *cli.App, err error) {
 	app.Agent.Tools, err = tool.NewGate(tool.Options{
 		Tools: slices.Concat(
 			[]tool.Tool{shell.Tool()}, files.Tools(), web.Tools(app.Settings.Now, app.Secrets.Get), app.Schedule.Tools(), app.Memory.Tools(),
-			[]tool.Tool{calculator.Tool(), app.Agent.Delegate()},
+			[]tool.Tool{calculator.Tool(), app.Agent.Delegate(), chat.Tool(app.Log, app.Settings.Now, redact)},
 			o.Tools,
 		),
 		Policy: tool.Policy{Workspace: workspace, Home: app.Home, Access: func() config.Access { return app.Settings.Now().Access }},

@@ -38,6 +38,8 @@ type Options struct {
 	// Ephemeral says that Log is thrown away, and that memory is only read.
 	Ephemeral bool
 	Now       func() time.Time
+	// Attended, if set, reports whether an input's front shows approvals to the owner after a restart too.
+	Attended func(event.Input) bool
 }
 
 // An Agent is safe for concurrent use.

@@ -93,7 +93,7 @@ func (c *cli) root() *cobra.Command {
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.AddCommand(c.setupCommand(), c.modelsCommand(), c.usageCommand(), c.configCommand(), c.secretCommand(), c.conversationsCommand(),
-		c.memoryCommand(), c.undoCommand(), c.importCommand(), c.serveCommand(),
+		c.memoryCommand(), c.undoCommand(), c.importCommand(), c.serveCommand(), c.pairCommand(),
 		c.approvalsCommand(), c.auditCommand(), c.doctorCommand(), c.repairCommand(), c.cronCommand(), c.tasksCommand(), c.objectivesCommand(), c.stdioCommand(), c.mcpCommand())
 	root.AddCommand(c.daemonCommands()...)
 	root.AddCommand(&cobra.Command{

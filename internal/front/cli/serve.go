@@ -99,10 +99,13 @@ func serve(ctx context.Context, app *App, listener net.Listener) error {
 	defer background.Wait()
 	defer stop()
 
+	channels := app.channels()
+	defer channels.Close()
 	server := httpapi.New(httpapi.Options{
 		Agent: app.Agent, Schedule: app.Schedule, Token: func() string { return app.Secrets.Get(tokenName) }, Version: version(), Shutdown: stop,
 		MCP:     mcpserver.Handler(mcpserver.Options{Tools: app.Agent.Tools, Space: memory.Owner, Version: version()}),
-		Refresh: app.refresh, Health: func() []httpapi.Part { return nil },
+		Refresh: func() ([]string, error) { defer channels.Apply(); return app.refresh() },
+		Health:  func() []httpapi.Part { return channelHealth(channels) },
 	})
 	requests, hangUp := context.WithCancel(context.Background())
 	defer hangUp()
@@ -115,6 +118,7 @@ func serve(ctx context.Context, app *App, listener net.Listener) error {
 		if err := app.Agent.Resume(ctx); err != nil {
 			slog.Error("a turn could not be resumed", "error", err)
 		}
+		channels.Start(ctx) // after Resume, which gives up on a turn that keeps crashing
 		app.Agent.DistilWhenQuiet(ctx)
 	})
 	background.Go(func() { app.Schedule.Run(ctx) })

@@ -32,7 +32,10 @@ func (c *cli) setupCommand() *cobra.Command {
 				return usage("--model goes with --local; `weft config set model PROVIDER/MODEL` chooses any other")
 			}
 			if !here {
-				return setUp(ctx, app, yes)
+				if err := setUp(ctx, app, yes); err != nil || yes || !canAsk() {
+					return err
+				}
+				return offerChannel(ctx, app)
 			}
 			chosen, err := prepareLocal(ctx, app, model, yes)
 			if err != nil {

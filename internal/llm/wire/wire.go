@@ -91,6 +91,12 @@ func (e Endpoint) Get(ctx context.Context, x Exchange, value any) error {
 	return e.Stream(ctx, x)
 }
 
+// A Form is a Body that is sent as it is.
+type Form struct {
+	Type string
+	Data []byte
+}
+
 // An Exchange is one request and the reader of its reply.
 type Exchange struct {
 	Path   string
@@ -209,9 +215,11 @@ func (e Endpoint) post(ctx context.Context, x Exchange) (*http.Response, error) 
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
-	method := http.MethodPost
+	method, kind := http.MethodPost, "application/json"
 	if x.Body == nil {
 		method = http.MethodGet
+	} else if form, ok := x.Body.(Form); ok {
+		body, kind = *bytes.NewBuffer(form.Data), form.Type
 	} else if err := encoder.Encode(x.Body); err != nil {
 		return nil, &llm.Error{Kind: llm.ErrRequest, Detail: err.Error()}
 	}
@@ -226,7 +234,7 @@ func (e Endpoint) post(ctx context.Context, x Exchange) (*http.Response, error) 
 		req.URL.RawQuery = query.Encode()
 	}
 	req.Header = x.Header
-	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Content-Type", kind)
 	req.Header.Set("User-Agent", "weft")
 	// An empty value is not sent, but lets net/http replace a kept connection that the server has closed.
 	req.Header["Idempotency-Key"] = nil

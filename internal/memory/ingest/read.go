@@ -177,3 +177,13 @@ func numbered(unit Unit, pieces []string) Document {
 	doc.Text = strings.Join(kept, "\n\n")
 	return doc
 }
+
+// Text is Read's text for a file that is in memory, and whose name is Supported.
+func Text(name string, data []byte) (string, error) {
+	f, ok := formatOf(name)
+	if !ok {
+		return "", errors.New("it is not Markdown, text, HTML, PDF or DOCX")
+	}
+	doc, err := f.read(data)
+	return doc.Text, err
+}
