@@ -98,7 +98,7 @@ func newStage(t *testing.T, access string) *stage {
 	s.write("system.md", "Be kind.\n")
 	s.write("memory/owner/MEMORY.md", "- Never send money\n")
 	s.write("config.json", fmt.Sprintf(`{"memory": {"distil": false}, "search": {"baseUrl": "https://search.example.com"}, "providers": {"anthropic": {"contextWindow": 16000}},
-		"channels": {"telegram": {"enabled": true, "owner": "42", "allowFrom": ["77"], "apiUrl": "https://chat.example.com"}},
+		"channels": {"telegram": {"enabled": true, "allowFrom": ["77"], "apiUrl": "https://chat.example.com"}},
 		"access": {%s "paths": {%q: "write"}, "domains": ["docs.example.com"], "secrets": {"SERVICE_TOKEN": ["api.example.com"]}}}`, access, s.allowed))
 	s.restart()
 	s.web.HandleFunc("docs.example.com/redirect", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, r.FormValue("to"), http.StatusFound) })

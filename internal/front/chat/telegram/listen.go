@@ -118,10 +118,15 @@ func (s *service) handle(ctx context.Context, in *chat.Inbox, me *models.User, u
 		return err
 	}
 	press := update.CallbackQuery
-	if press == nil || press.Message.Message == nil {
+	if press == nil {
 		return nil
 	}
 	asked := press.Message.Message
+	if gone := press.Message.InaccessibleMessage; gone != nil {
+		asked = &models.Message{ID: gone.MessageID, Chat: gone.Chat}
+	} else if asked == nil {
+		return nil
+	}
 	m := place(asked, &press.From)
 	m.ID, m.Text, m.Pressed = "press-"+press.ID, press.Data, true
 	accepted, err := in.Receive(m)
