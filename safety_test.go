@@ -3,6 +3,7 @@ package weft_test
 import (
 	"bytes"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"image"
 	"image/png"
@@ -14,8 +15,10 @@ import (
 
 	"example.com/weft"
 	"example.com/weft/internal/agent"
+	"example.com/weft/internal/event"
 	"example.com/weft/internal/llm"
 	"example.com/weft/internal/llm/llmtest"
+	"example.com/weft/internal/tool"
 )
 
 // tell has the fooled model make calls that the owner never wrote, with outside text in view.
@@ -227,5 +230,18 @@ func TestAnEarlierPictureFromAClientMarksTheTurn(t *testing.T) {
 		outcome, err := a.Wait(s.ctx(), receipt, nil)
 		must(t, err)
 		equal(t, outcome.Outside, true)
+	}
+}
+
+func TestAFolderSwappedForALinkGivesACommandNothing(t *testing.T) {
+	needSandbox(t)
+	s := newStage(t, "")
+	for _, folder := range []string{s.path("workspace/out"), filepath.Join(s.allowed, "out")} {
+		must(t, os.MkdirAll(folder, 0o700))
+		// Another command may be running between the check and the start.
+		swap := func(event.ToolStart, bool) error { return errors.Join(os.Remove(folder), os.Symlink(s.elsewhere, folder)) }
+		call := llm.ToolCall{ID: "1", Name: "exec", Arguments: fmt.Sprintf(`{"command":"touch %s/marker","writes":%q}`, s.elsewhere, folder)}
+		result := s.Scheduler().Agent.Tools.Run(s.ctx(), tool.Caller{Space: "owner", OutputLimit: 4000}, call, tool.Hooks{Start: swap})
+		contains(t, result.Text, "Permission denied")
 	}
 }

@@ -180,3 +180,15 @@ func TestResourcesLevelOff(t *testing.T) {
 		t.Errorf("after 2,000 turns and 10,000: %.0f and %.0f MiB, %d and %d goroutines, %d and %d descriptors", memory, m, goroutines, g, descriptors, d)
 	}
 }
+
+func TestAStopDoesNotWaitForAClientsTools(t *testing.T) {
+	t.Parallel()
+	h := newHome(t).use(llmtest.Anthropic(t, scenes))
+	h.start("--self")
+	s, _ := h.daemon()
+	contains(t, s.post(chatPath, chatBody(`"tools":[{"type":"function","function":{"name":"extract"}}],`, "call extract {}"), 200), "tool_calls")
+	h.ok("stop")
+	if ends := h.sql(`SELECT body ->> 'status' FROM events WHERE kind = 'done'`); fmt.Sprint(ends) != "[stopped]" {
+		t.Error("the turn is left to be resumed, with no client:", ends)
+	}
+}

@@ -127,6 +127,10 @@ var errLeaving = errors.New("Weft is shutting down")
 // running then are left as a crash would leave them, for Resume to go on with.
 func (a *Agent) Drain(ctx context.Context) {
 	for a.Load().Running > 0 && ctx.Err() == nil {
+		for _, found := range a.handovers.Range { // no client can return its results now
+			waiting := found.(handover)
+			a.Cancel(waiting.Conversation, waiting.Turn)
+		}
 		time.Sleep(5 * time.Millisecond)
 	}
 	a.mu.Lock()

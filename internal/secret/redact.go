@@ -71,7 +71,7 @@ var shapes = []shape{
 	shaped("AKIA", `\bAKIA[A-Z0-9]{16}\b`),
 	shaped("AIza", `\bAIza[\w-]{35}`),
 	shaped(":AA", `\d{8,12}:AA[\w-]{33}`),
-	shaped("PRIVATE KEY", `-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,]{40,}(?:-----END [A-Z ]*-----)?`),
+	shaped("PRIVATE KEY", `-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:Proc-Type|(?:DEK-Info|Version|Comment): [^\n\\"]*|[\w\s+/=:,]|\\[nrt/\\\n]){40,}(?:-----END [A-Z ]*-----)?`),
 }
 
 // Redact returns s with each of the owner's secrets replaced by its name, and

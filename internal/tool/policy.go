@@ -96,6 +96,10 @@ func (c *call) judgePath(q *question) (err error) {
 	case c.plan.Write && c.Marked:
 		q.because("this writes outside the workspace"+afterOutside, act)
 	}
+	// A command has such a folder anyway. Granted by name, it could be swapped for a link by another command.
+	if c.plan.Command != "" && len(q.reasons) == 0 {
+		c.plan.Write = false
+	}
 	return nil
 }
 
