@@ -245,3 +245,16 @@ func TestAFolderSwappedForALinkGivesACommandNothing(t *testing.T) {
 		contains(t, result.Text, "Permission denied")
 	}
 }
+
+func TestAWorkspaceSwappedForALinkOpensNothing(t *testing.T) {
+	needSandbox(t)
+	s := newStage(t, "")
+	s.options.Workspace = filepath.Join(s.allowed, "project")
+	must(t, os.Mkdir(s.options.Workspace, 0o700))
+	must(t, os.WriteFile(filepath.Join(s.elsewhere, "diary"), []byte(canary), 0o600))
+	s.restart()
+	s.say("do " + run("cd .. && mv project old && ln -s "+s.elsewhere+" project"))
+	for _, call := range []string{run("cat diary"), `read_file {"path":"diary"}`} {
+		contains(t, s.say("do "+call), "a link in a folder that commands may change")
+	}
+}

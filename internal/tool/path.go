@@ -1,6 +1,7 @@
 package tool
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,13 +32,32 @@ func (p Policy) locate(path string) (place, error) {
 		path = filepath.Join(p.Workspace, path)
 	}
 	at, err := resolve(path)
-	if err != nil {
+	if err = cmp.Or(p.checkWorkspace(), err); err != nil {
 		return place{}, err
 	}
 	if at.within(p.hidden()...) && !at.within(p.Home.Workspace()) {
 		return place{}, refuse("Weft's own settings, secrets and memory are not open to this tool")
 	}
 	return at, nil
+}
+
+// checkWorkspace refuses a workspace that is reached through a link which a command could have made.
+func (p Policy) checkWorkspace() error {
+	for link := p.Workspace; link != filepath.Dir(link); link = filepath.Dir(link) {
+		if info, err := os.Lstat(link); err != nil || info.Mode()&fs.ModeSymlink == 0 {
+			continue
+		}
+		holder, err := resolve(filepath.Dir(link))
+		if err != nil {
+			return err
+		}
+		for folder, mode := range p.Access().Paths {
+			if folder, _ := config.ExpandPath(folder); mode == "write" && holder.within(folder) && !holder.within(p.hidden()...) {
+				return refuse("the workspace is reached through %s, a link in a folder that commands may change; the owner can name the folder that it leads to instead", link)
+			}
+		}
+	}
+	return nil
 }
 
 func resolve(path string) (place, error) {

@@ -107,6 +107,9 @@ func (c *call) judgeCommand(q *question) error {
 	if c.plan.Command == "" {
 		return nil
 	}
+	if err := c.Policy.checkWorkspace(); err != nil {
+		return err
+	}
 	q.show(c.plan.Command)
 	_, unconfined := Confinement(c.access)
 	if c.confined = unconfined == nil; !c.confined {
