@@ -156,6 +156,23 @@ func TestDiscordStartsAfreshWhenResumingFailsAndHarmsNoOther(t *testing.T) {
 	other.healthy(true, "connected")
 }
 
+func TestDiscordDoesNotReadBackWhatItPassedOver(t *testing.T) {
+	t.Parallel()
+	r := openRoom(t, chattest.Discord(t), obedient)
+	r.Say(chatSaid{From: theGuest, Group: theGroup, Mention: true, Text: "say named"})
+	r.Say(chatSaid{From: theGuest, Group: theGroup, Text: "say old"})
+	r.hear("named")
+	r.Later(time.Hour)
+	r.settle()
+	r.set("groupPolicy", "open")
+	r.kill()
+	r.Say(chatSaid{From: theGuest, Group: theGroup, Text: "say missed"})
+	r.Forget()
+	r.restart()
+	r.hear("missed")
+	r.wantReplies("named", "missed")
+}
+
 func TestSlackKeepsOneLiveSocket(t *testing.T) {
 	t.Parallel()
 	r := openRoom(t, chattest.Slack(t), obedient)

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"os"
 	"time"
 
@@ -86,7 +87,8 @@ func (s *Store) OnPost(ctx context.Context, look func()) {
 		look()
 		select {
 		case <-rung:
-		case <-lost:
+		case err := <-lost:
+			slog.Debug("a post may have gone unnoticed", "error", err)
 		case <-time.After(patience):
 		case <-ctx.Done():
 		}

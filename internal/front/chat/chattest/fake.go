@@ -166,8 +166,11 @@ func (f *Fake) await(r *http.Request, patience time.Duration, ready func() bool)
 
 func (f *Fake) nextID() string {
 	f.lastID++
-	return strconv.Itoa(f.lastID + 1_000_000) // one length, so ids sort as text
+	return strconv.Itoa(f.lastID + 1e15) // one length, so ids sort as text
 }
+
+// Later has the ids that follow come that much later, by the clock in Discord's ids.
+func (f *Fake) Later(by time.Duration) { f.locked(func() { f.lastID += int(by.Milliseconds()) << 22 }) }
 
 func (f *Fake) breach(format string, args ...any) {
 	f.breaches = append(f.breaches, fmt.Sprintf(format, args...))

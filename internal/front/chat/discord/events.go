@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -39,7 +40,7 @@ func (c *connection) begin(ctx context.Context, data []byte) error {
 	if err := json.Unmarshal(data, &ready); err != nil {
 		return err
 	}
-	c.session = session{ID: ready.Session, URL: ready.URL, Token: c.Token, Bot: ready.User.ID, BotName: ready.User.Username}
+	c.session = session{ID: ready.Session, URL: ready.URL, Token: c.Token, Heard: c.Heard, Bot: ready.User.ID, BotName: ready.User.Username}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	marks, err := c.inbox.Marks()
@@ -61,9 +62,13 @@ func (c *connection) begin(ctx context.Context, data []byte) error {
 }
 
 func (c *connection) catchUp(ctx context.Context, mark *chat.Mark) error {
-	const pageSize = 100
+	const pageSize, mostPages = 100, 20
+	// What was passed over while Weft was listening is not read again: a busy group's history has no end.
+	if last, _ := strconv.ParseUint(mark.Message, 10, 64); c.Heard > last+aMinute {
+		mark.Message = strconv.FormatUint(c.Heard-aMinute, 10)
+	}
 	return c.in(ctx, mark.Address, func(channel string, within discordgo.RequestOption) error {
-		for {
+		for range mostPages {
 			var page []json.RawMessage
 			reply, err := c.rest.Request(http.MethodGet, fmt.Sprintf("%s?limit=%d&after=%s", discordgo.EndpointChannelMessages(channel), pageSize, mark.Message), nil, within)
 			if err == nil {
@@ -80,6 +85,7 @@ func (c *connection) catchUp(ctx context.Context, mark *chat.Mark) error {
 				return err
 			}
 		}
+		return chat.Refuse(errors.New("more was said than is read back"))
 	})
 }
 

@@ -35,6 +35,8 @@ const (
 const (
 	patience   = 10 * time.Second
 	maxResumes = 3
+	// An id holds the time in milliseconds, above its lowest 22 bits.
+	aMinute = 60_000 << 22
 	// Discord resets the token of a bot that identifies 1,000 times in a day.
 	identifiesAnHour = 30
 	intents          = discordgo.IntentGuilds | discordgo.IntentGuildMessages | discordgo.IntentDirectMessages | discordgo.IntentMessageContent
@@ -48,6 +50,8 @@ type session struct {
 	// Token is a hash of the token that the session belongs to.
 	Token        string
 	Bot, BotName string
+	// Heard is the id of the latest message in any chat, in this session or one before.
+	Heard uint64
 }
 
 // A connection is one socket to the gateway. The library's own ignores the
@@ -77,7 +81,7 @@ func (s *service) Listen(ctx context.Context, in *chat.Inbox) error {
 		return err
 	}
 	if token := fmt.Sprintf("%.8x", sha256.Sum256([]byte(s.token))); c.Token != token || s.failedResumes >= maxResumes {
-		c.session = session{Token: token}
+		c.session = session{Token: token, Heard: c.Heard}
 	}
 	ctx, hangUp := context.WithCancelCause(ctx)
 	defer hangUp(nil)
@@ -227,6 +231,12 @@ func (c *connection) dispatch(ctx context.Context, f frame) (err error) {
 	case "RESUMED":
 	case "MESSAGE_CREATE":
 		keep, err = c.created(f.Data, false)
+		var m struct {
+			ID uint64 `json:",string"`
+		}
+		if err == nil && json.Unmarshal(f.Data, &m) == nil && m.ID > c.Heard+aMinute {
+			c.Heard, keep = m.ID, true
+		}
 	case "INTERACTION_CREATE":
 		keep, err = decoded(f.Data, func(i *discordgo.Interaction) (bool, error) { return c.interaction(ctx, i) })
 	default:
