@@ -239,7 +239,9 @@ func TestAFolderSwappedForALinkGivesACommandNothing(t *testing.T) {
 	for _, folder := range []string{s.path("workspace/out"), filepath.Join(s.allowed, "out")} {
 		must(t, os.MkdirAll(folder, 0o700))
 		// Another command may be running between the check and the start.
-		swap := func(event.ToolStart, bool) error { return errors.Join(os.Remove(folder), os.Symlink(s.elsewhere, folder)) }
+		swap := func(event.ToolStart, bool) error {
+			return errors.Join(os.Remove(folder), os.Symlink(s.elsewhere, folder))
+		}
 		call := llm.ToolCall{ID: "1", Name: "exec", Arguments: fmt.Sprintf(`{"command":"touch %s/marker","writes":%q}`, s.elsewhere, folder)}
 		result := s.Scheduler().Agent.Tools.Run(s.ctx(), tool.Caller{Space: "owner", OutputLimit: 4000}, call, tool.Hooks{Start: swap})
 		contains(t, result.Text, "Permission denied")

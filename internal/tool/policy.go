@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"unicode"
@@ -183,7 +184,7 @@ func (c *call) permit(ctx context.Context, r egress.Request) error {
 		if q.show(c.plan.Command); !approved && !c.hasSecret(r.URL) {
 			q.because("the command wants to "+reach(r.URL), reach(r.URL))
 		}
-		if r.Secret != "" && c.Marked && r.Method != "GET" && r.Method != "HEAD" {
+		if r.Secret != "" && c.Marked && r.Method != http.MethodGet && r.Method != http.MethodHead {
 			act := fmt.Sprintf("%s %s with %s", r.Method, r.URL, r.Secret)
 			q.because("the command wants to "+act+afterOutside, act)
 		}
