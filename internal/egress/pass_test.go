@@ -123,9 +123,10 @@ func TestTheCheckedAddressIsDialledAtEachHop(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	l := newLab(t, "", func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/loop" {
+		switch r.URL.Path {
+		case "/loop":
 			http.Redirect(w, r, "/loop", http.StatusFound)
-		} else if r.URL.Path == "/big" {
+		case "/big":
 			_, _ = w.Write(make([]byte, MaxBody+1))
 		}
 	})
