@@ -64,7 +64,7 @@ func Main(options Options) int {
 }
 
 func wire(o Options) (_ *cli.App, err error) {
-	app := &cli.App{}
+	app := &cli.App{Manual: manual}
 	var closers []func() error
 	app.Close = func() (err error) {
 		for _, closer := range slices.Backward(closers) {

@@ -52,9 +52,13 @@ func (l *Live) Now() *Settings { return l.current.Load() }
 // Reload reads config.json again. If it is broken, the settings stay as they were.
 func (l *Live) Reload() (warnings []string, err error) { return l.read(false) }
 
-// Set writes one value as the function Set does, and puts it in force.
+// Set writes one value as the function Set does, and puts it in force. The empty value brings back the default.
 func (l *Live) Set(key, value string) error {
-	if err := Set(l.home, key, value); err != nil {
+	write := func() error { return Set(l.home, key, value) }
+	if value == "" {
+		write = func() error { return Unset(l.home, key) }
+	}
+	if err := write(); err != nil {
 		return err
 	}
 	if text.SameKey(key, "model") { // the latest choice wins

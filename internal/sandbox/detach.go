@@ -5,10 +5,12 @@ import (
 	"os/exec"
 )
 
-// Detach starts the one kind of child that outlives Weft: its own daemon. The channel closes if that ends first.
+// Detach starts what is meant to outlive Weft: its own daemon, or the owner's browser. The channel closes if that ends first.
 func Detach(args, env []string, output *os.File) (<-chan struct{}, error) {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = env, output, output, detached()
+	if cmd.Env, cmd.SysProcAttr = env, detached(); output != nil {
+		cmd.Stdout, cmd.Stderr = output, output
+	}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

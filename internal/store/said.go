@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"slices"
 	"strconv"
 	"time"
 
@@ -127,4 +128,14 @@ func (s *Store) Rewrites(space string, after int64) ([]Rewrite, error) {
 		return err
 	}, "SELECT id, conversation FROM rewrites WHERE id > ? AND space = ? ORDER BY id", after, space)
 	return list, err
+}
+
+// Typed returns what the owner last sent from a front, the oldest first.
+func (s *Store) Typed(origin string, limit int) (texts []string, err error) {
+	// Only the end of the log is looked at, so that a large import does not slow the start.
+	messages, err := s.messages("e.id > (SELECT max(id) - 20000 FROM events) AND e.kind = 'input' AND +c.origin = ? ORDER BY e.id DESC LIMIT ? + 0", origin, limit)
+	for _, m := range slices.Backward(messages) {
+		texts = append(texts, m.Text)
+	}
+	return slices.Compact(texts), err
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -50,6 +51,7 @@ type App struct {
 	Models   *infer.Gate
 	Agent    *agent.Agent
 	Schedule *schedule.Scheduler
+	Manual   fs.FS
 	Local    *local.Host
 	Close    func() error
 }
@@ -96,6 +98,7 @@ func (c *cli) root() *cobra.Command {
 		c.memoryCommand(), c.undoCommand(), c.importCommand(), c.serveCommand(), c.pairCommand(),
 		c.approvalsCommand(), c.auditCommand(), c.doctorCommand(), c.repairCommand(), c.cronCommand(), c.tasksCommand(), c.objectivesCommand(), c.stdioCommand(), c.mcpCommand())
 	root.AddCommand(c.daemonCommands()...)
+	root.AddCommand(c.openCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { _, err := fmt.Println("weft version", root.Version); return err },

@@ -22,6 +22,7 @@ import (
 	"example.com/weft/internal/front/httpapi"
 	"example.com/weft/internal/front/mcpserver"
 	"example.com/weft/internal/front/stdio"
+	"example.com/weft/internal/front/web"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/secret"
 	"example.com/weft/internal/store"
@@ -103,6 +104,7 @@ func serve(ctx context.Context, app *App, listener net.Listener) error {
 	defer channels.Close()
 	server := httpapi.New(httpapi.Options{
 		Agent: app.Agent, Schedule: app.Schedule, Token: func() string { return app.Secrets.Get(tokenName) }, Version: version(), Shutdown: stop,
+		Page:    web.Handler(app.Manual),
 		MCP:     mcpserver.Handler(mcpserver.Options{Tools: app.Agent.Tools, Space: memory.Owner, Version: version()}),
 		Refresh: func() ([]string, error) { defer channels.Apply(); return app.refresh() },
 		Health:  func() []httpapi.Part { return channelHealth(channels) },

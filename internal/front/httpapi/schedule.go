@@ -36,6 +36,7 @@ func (s *server) scheduleRoutes() []route {
 		}).replying(http.StatusCreated),
 		byID("POST /v1/tasks/{id}/stop", "Stop a long task", func(id string) error { return s.Schedule.End(store.Task, id) }),
 		on("GET /v1/objectives", "List the objectives", goals(store.Objective)),
+		on("GET /v1/notices", "List the notices that wait for the owner", func(request, none) ([]store.Notice, error) { return s.Agent.Log.Notices(store.NoticeWaiting, 1000) }),
 		on("POST /v1/notices", "Take the notices that wait for the owner; a session_id makes them a part of that conversation", s.takeNotices),
 	}
 }

@@ -9,12 +9,15 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"example.com/weft/internal/agent"
+	"example.com/weft/internal/front/web"
 	"example.com/weft/internal/schedule"
 )
 
@@ -25,8 +28,8 @@ type Options struct {
 	// Token returns what gives its holder the owner's rights.
 	Token   func() string
 	Version string
-	// MCP serves /mcp.
-	MCP http.Handler
+	// MCP serves /mcp, and Page the web page.
+	MCP, Page http.Handler
 	// Refresh reloads the settings and returns their warnings. Shutdown starts a graceful stop.
 	Refresh  func() ([]string, error)
 	Shutdown func()
@@ -48,17 +51,22 @@ type server struct {
 	// replies counts responses by the first digit of their status.
 	replies [6]atomic.Int64
 	turns   atomic.Int64
+	// links holds the codes that would sign a browser in.
+	links sync.Map
 }
 
 // New returns a server that is ready to serve a listener.
 func New(options Options) *http.Server {
 	s := &server{Options: options, started: time.Now()}
-	s.routes = slices.Concat(s.chatRoutes(), s.sessionRoutes(), s.agentRoutes(), s.memoryRoutes(), s.settingsRoutes(), s.usageRoutes(), s.scheduleRoutes(), s.statusRoutes())
+	s.routes = slices.Concat(s.chatRoutes(), s.sessionRoutes(), s.agentRoutes(), s.memoryRoutes(), s.settingsRoutes(), s.usageRoutes(), s.scheduleRoutes(), s.noteRoutes(), s.loginRoutes(), s.statusRoutes())
 	mux := http.NewServeMux()
 	for _, r := range s.routes {
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, request *http.Request) { s.serve(r, w, request) })
 	}
 	mux.Handle("/mcp", s.MCP)
+	mux.HandleFunc("GET "+loginPath, s.login)
+	mux.Handle("GET /{$}", s.Page)
+	mux.Handle("GET "+web.Prefix, s.Page)
 	return &http.Server{
 		Handler: s.guard(mux), ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelInfo),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -74,13 +82,17 @@ func (s *server) guard(next http.Handler) http.Handler {
 		switch {
 		case !s.isOwn(r):
 			s.fail(w, failf(http.StatusForbidden, "this Host or Origin is not Weft's own; api.publicUrl names another"))
-		case r.URL.Path != "/health" && !s.authorised(r):
+		case !isPublic(r.URL.Path) && !s.authorised(r) && !s.signedIn(r):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			s.fail(w, failf(http.StatusUnauthorized, "send the header Authorization: Bearer TOKEN, with the WEFT_API_TOKEN from the home's .env"))
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+func isPublic(name string) bool {
+	return name == "/health" || name == "/" || name == loginPath || strings.HasPrefix(path.Clean(name), web.Prefix)
 }
 
 // isOwn keeps web pages elsewhere from using the owner's browser to reach the

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/memory"
+	"example.com/weft/internal/memory/ingest"
 	"example.com/weft/internal/store"
 )
 
@@ -86,11 +88,16 @@ func (s *server) createSession(r request, in struct {
 	return receipt{SessionID: id, Key: session.Conversation}, err
 }
 
-func (s *server) readSession(r request, _ none) (sessionInfo, error) {
+func (s *server) readSession(r request, in struct {
+	// Limit keeps only the last so many messages.
+	Limit *int `json:"-" query:"limit"`
+}) (sessionInfo, error) {
 	stored, err := s.find(r.PathValue("id"))
 	info := infoOf(stored)
-	if err == nil {
-		info.Messages, err = s.messagesOf(stored)
+	if err == nil && (in.Limit == nil || *in.Limit > 0) {
+		if info.Messages, err = s.messagesOf(stored); in.Limit != nil {
+			info.Messages = info.Messages[max(len(info.Messages)-*in.Limit, 0):]
+		}
 	}
 	return info, err
 }
@@ -123,11 +130,13 @@ func (s *server) clearSession(r request, _ none) (receipt, error) {
 
 func (s *server) post(r request, in struct {
 	Text string `json:"text"`
-	// ID makes sending again harmless. Attached is outside text, and Images are data: URLs.
-	ID       string   `json:"id,omitempty"`
-	Attached string   `json:"attached,omitempty"`
-	Images   []string `json:"images,omitempty"`
-	Model    string   `json:"model,omitempty"`
+	// ID makes sending again harmless. Files are pictures, documents or text, in base64.
+	ID    string `json:"id,omitempty"`
+	Files []struct {
+		Name string `json:"name"`
+		Data string `json:"data"`
+	} `json:"files,omitempty"`
+	Model string `json:"model,omitempty"`
 }) (receipt, error) {
 	stored, err := s.find(r.PathValue("id"))
 	session := agent.Session{Conversation: stored.ID, Origin: origin, CanAsk: true, Fixed: true}
@@ -140,13 +149,12 @@ func (s *server) post(r request, in struct {
 		done.Message = outcome.Text
 		return done, err
 	}
-	input := event.Input{ID: in.ID, Text: in.Text, Quoted: in.Attached}
-	for _, address := range in.Images {
-		image, err := readImage(address)
-		if err != nil {
+	input := event.Input{ID: in.ID, Text: in.Text}
+	for _, file := range in.Files {
+		data, err := base64.StdEncoding.DecodeString(file.Data)
+		if err = cmp.Or(err, ingest.Attach(&input, file.Name, data)); err != nil {
 			return done, refused(err)
 		}
-		input.Images = append(input.Images, image)
 	}
 	release, err := s.admit(r)
 	if err != nil {

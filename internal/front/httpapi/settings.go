@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"strings"
 
+	"example.com/weft/internal/config"
 	"example.com/weft/internal/infer"
 )
 
 func (s *server) settingsRoutes() []route {
 	return []route{
 		on("GET /v1/settings", "Show the model and its settings", s.settings),
+		on("GET /v1/settings/common", "List the settings that people change most", func(request, none) ([]config.Common, error) { return s.Agent.Settings.Now().Common(), nil }),
 		on("PATCH /v1/settings", "Change one setting that does not widen access", s.patchSettings),
 		on("GET /v1/settings/providers", "List the providers that are ready, with their models; ask has each give its own list", s.readyProviders),
 		on("GET /providers", "List every provider", func(r request, _ none) ([]infer.Offer, error) { return s.Agent.Models.Offers(r.Context(), false), nil }),

@@ -22,6 +22,9 @@ type usageReply struct {
 	Usage     *usageTotal       `json:"usage"`
 	Formatted string            `json:"formatted"`
 	Report    store.UsageReport `json:"report"`
+	// Today is the owner's date, and DayUSD its cap.
+	Today  string  `json:"today"`
+	DayUSD float64 `json:"dayUsd"`
 }
 
 type usageTotal struct {
@@ -39,6 +42,7 @@ type usageTotal struct {
 func (s *server) usageOf(from time.Time, conversation string) (usageReply, error) {
 	report, err := s.Agent.Log.Usage(from, conversation)
 	reply, t := usageReply{Key: conversation, Formatted: "No model calls yet.", Report: report}, report.Total
+	reply.Today, reply.DayUSD = s.Agent.Models.Today().Format(time.DateOnly), s.Agent.Settings.Now().Budget.DayUSD
 	if t.Calls > 0 {
 		reply.Usage = &usageTotal{Prompt: t.Input, Completion: t.Output, Total: t.Input + t.Output, Cached: t.CacheRead, Cost: t.USD, CostKnown: t.AssumedUSD == 0, Calls: t.Calls}
 		reply.Formatted = fmt.Sprintf("%d calls, %d tokens in (%d%% cached), %d out, %s", t.Calls, t.Input, t.CacheShare(), t.Output, infer.Cost(t))

@@ -14,7 +14,8 @@ import (
 // Anthropic starts a fake of the Messages API. It signs its thinking, and
 // checks replayed thinking against everything that came before it.
 func Anthropic(t testing.TB, script Script) *Server {
-	return start(t, &Server{Model: "anthropic/claude-sonnet-5-5", keyVar: "ANTHROPIC_API_KEY", dialect: messagesAPI{}, script: script}, "")
+	documents := map[string]string{"/v1/models": `{"data":[{"type":"model","id":"claude-sonnet-5-5"}],"has_more":false}`}
+	return start(t, &Server{Model: "anthropic/claude-sonnet-5-5", keyVar: "ANTHROPIC_API_KEY", dialect: messagesAPI{}, documents: documents, script: script}, "")
 }
 
 type messagesAPI struct{}

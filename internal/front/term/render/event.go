@@ -2,9 +2,12 @@ package render
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
+
+	"charm.land/lipgloss/v2"
 
 	"example.com/weft/internal/event"
 	"example.com/weft/internal/text"
@@ -25,7 +28,7 @@ func Event(body event.Body, width int) string {
 			return Paint(Faint, excerpt(strings.Join(lines, "\n"), width, "passages"))
 		}
 	case event.ToolStart:
-		return Accent.Render("● ") + Paint(Bold, e.Tool) + " " + text.Visible(text.Line(cmp.Or(e.Summary, e.Arguments), max(room-len(e.Tool), 20)))
+		return Accent.Render("● ") + Paint(Bold, e.Tool) + " " + text.Visible(text.Line(cmp.Or(e.Summary, e.Arguments), max(room-len(e.Tool), 20))) + diff(e, room)
 	case event.ToolResult:
 		result, style := cmp.Or(strings.TrimRight(e.Text, "\r\n"), "(no output)"), Faint
 		if e.Failed {
@@ -54,6 +57,38 @@ func Event(body event.Body, width int) string {
 		}
 	}
 	return ""
+}
+
+// diff shows the lines that an edit takes out and puts in.
+func diff(start event.ToolStart, width int) (shown string) {
+	const most = 12
+	var edit struct {
+		Old string `json:"old_text"`
+		New string `json:"new_text"`
+	}
+	if start.Tool != "edit_file" || json.Unmarshal([]byte(start.Arguments), &edit) != nil {
+		return ""
+	}
+	gone, added := strings.Split(edit.Old, "\n"), strings.Split(edit.New, "\n")
+	for len(gone) > 0 && len(added) > 0 && gone[0] == added[0] {
+		gone, added = gone[1:], added[1:]
+	}
+	for len(gone) > 0 && len(added) > 0 && gone[len(gone)-1] == added[len(added)-1] {
+		gone, added = gone[:len(gone)-1], added[:len(added)-1]
+	}
+	for _, side := range []struct {
+		sign  string
+		style lipgloss.Style
+		lines []string
+	}{{"  - ", Bad, gone}, {"  + ", Good, added}} {
+		for i, line := range side.lines[:min(len(side.lines), most+1)] {
+			if i == most {
+				line = fmt.Sprintf("… %d more lines", len(side.lines)-most)
+			}
+			shown += "\n" + Paint(side.style, side.sign+text.Head(line, 2*width))
+		}
+	}
+	return shown
 }
 
 // excerpt keeps the start of the first few lines, and counts the rest.

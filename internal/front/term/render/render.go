@@ -18,6 +18,7 @@ var (
 	Bold   = lipgloss.NewStyle().Bold(true)
 	Accent = lipgloss.NewStyle().Foreground(lipgloss.Cyan)
 	Warn   = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
+	Good   = lipgloss.NewStyle().Foreground(lipgloss.Green)
 	Bad    = lipgloss.NewStyle().Foreground(lipgloss.Red)
 )
 

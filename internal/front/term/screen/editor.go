@@ -19,6 +19,9 @@ type editor struct {
 	place   int
 	// pastes holds label and text in turn.
 	pastes []string
+	// pasted holds what was pasted in place, and completions what Tab last found.
+	pasted, completions []string
+	workspace           string
 }
 
 func newEditor() *editor {
@@ -49,19 +52,30 @@ func (e *editor) paste(text string) {
 		e.pastes, text = append(e.pastes, label, text), label
 	}
 	e.area.InsertString(text)
+	e.pasted = append(e.pasted, text)
 }
 
 // take empties the area, and returns what it showed and the message that stands for.
-func (e *editor) take() (shown, message string) {
+// Typed is the first without what was pasted.
+func (e *editor) take() (shown, message, typed string) {
 	shown = e.area.Value()
 	e.area.Reset()
 	e.history[len(e.history)-1] = shown
 	e.history, e.place = append(e.history, ""), len(e.history)
-	return shown, strings.NewReplacer(e.pastes...).Replace(shown)
+	// A path is often pasted after a typed @.
+	typed = shown
+	for _, piece := range e.pasted {
+		if strings.Contains(piece, "@") {
+			typed = strings.ReplaceAll(typed, piece, " ")
+		}
+	}
+	e.pasted, e.completions = nil, nil
+	return shown, strings.NewReplacer(e.pastes...).Replace(shown), typed
 }
 
 func (e *editor) press(key tea.KeyPressMsg) {
 	row := e.area.LineInfo()
+	e.completions = nil
 	switch name := key.String(); {
 	case name == "up" && e.area.Line() == 0 && row.RowOffset == 0:
 		e.recall(e.place - 1)
@@ -70,6 +84,10 @@ func (e *editor) press(key tea.KeyPressMsg) {
 	case name == "tab":
 		if matches := e.commands(); len(matches) > 0 {
 			e.area.SetValue(matches[0].Name + " ")
+		} else if lastWord(e.area.Value()) != "" {
+			completed, names := completePath(e.workspace, e.area.Value())
+			e.area.SetValue(completed)
+			e.completions = names
 		}
 	default:
 		e.area, _ = e.area.Update(key)

@@ -42,6 +42,9 @@ type model struct {
 
 	waiting []*line
 	turn    *turn
+	menu    *menu
+	// cost is what the conversation has cost so far.
+	cost cost
 }
 
 // A turn is the one being followed.
@@ -74,6 +77,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.PasteMsg:
 		m.lastKey = time.Now()
 		m.editor.paste(msg.Content)
+	case cost:
+		m.cost = msg
 	case agent.Status:
 		m.status = msg
 	case store.Notice:
@@ -144,6 +149,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	e := m.active()
 	empty := e.area.Value() == ""
 	switch name := key.String(); {
+	case m.menu != nil && e == m.editor:
+		m.pressInMenu(key)
 	case (name == "esc" || name == "ctrl+c") && m.turn != nil:
 		m.agent.Cancel(m.turn.receipt.Conversation, m.turn.receipt.Turn)
 	case (name == "esc" || name == "ctrl+c") && len(m.waiting) > 0:
@@ -171,7 +178,7 @@ func (m *model) enter() {
 		return
 	}
 	l := &line{}
-	l.shown, l.text = m.editor.take()
+	l.shown, l.text, l.typed = m.editor.take()
 	l.ctx, l.cancel = context.WithCancel(m.ctx)
 	m.waiting, m.lastKey = append(m.waiting, l), time.Time{}
 	m.lines <- l
@@ -202,6 +209,8 @@ func (m *model) settle(s settled) {
 		m.scrollback.add(render.Paint(render.Warn, "! Not sent. The Up key brings it back"))
 	case s.err != nil:
 		m.scrollback.add(render.Paint(render.Bad, "✗ "+s.err.Error()))
+	case s.choices != nil:
+		m.menu = &menu{choices: s.choices}
 	case s.output != "":
 		m.scrollback.add(text.Visible(s.output))
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
@@ -45,6 +46,9 @@ func Run(ctx context.Context, o Options) error {
 	if latest, err := o.Agent.Log.Latest(o.Session.Conversation, event.Reply{}); err == nil {
 		m.resumed = latest.Body.(event.Reply).Message.Text
 	}
+	typed, _ := o.Agent.Log.Typed(o.Session.Origin, 200) // the chat works without its history
+	m.editor.history, m.editor.place, m.editor.workspace = append(typed, ""), len(typed), o.Agent.Tools.Policy.Workspace
+	m.cost = costOf(o.Agent, o.Session.Conversation)
 	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(o.In), tea.WithOutput(o.Out), tea.WithColorProfile(profile), tea.WithoutSignalHandler())
 
 	var workers sync.WaitGroup
@@ -70,7 +74,7 @@ func Run(ctx context.Context, o Options) error {
 
 // A line is something the user entered, on its way to an answer.
 type line struct {
-	shown, text string
+	shown, text, typed string
 	// ctx ends the wait for a conversation that another process is using.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -84,10 +88,22 @@ type (
 	// settled says that nothing more comes of a line.
 	settled struct {
 		*line
-		output string
-		err    error
+		output  string
+		choices []agent.Choice
+		err     error
 	}
 )
+
+// A cost is in dollars.
+type cost float64
+
+func costOf(a *agent.Agent, conversation string) cost {
+	if conversation == "" {
+		return 0
+	}
+	report, _ := a.Models.Ledger.Usage(time.Unix(0, 0), a.Models.Account(conversation)) // the status line does without it
+	return cost(report.Total.USD + report.Total.AssumedUSD)
+}
 
 // submit owns the session, and hands the agent each line in the order typed.
 func submit(ctx context.Context, o Options, lines <-chan *line, news <-chan struct{}, accepted chan<- *line, tell func(tea.Msg)) {
@@ -105,15 +121,23 @@ func submit(ctx context.Context, o Options, lines <-chan *line, news <-chan stru
 			return
 		}
 		if agent.IsCommand(l.text) {
+			if choices, err := o.Agent.Menu(l.ctx, o.Session, l.text); choices != nil || err != nil {
+				tell(settled{line: l, choices: choices, err: err})
+				continue
+			}
 			output, err := o.Agent.Command(l.ctx, &o.Session, l.text)
 			if status, err := o.Agent.Status(o.Session); err == nil {
 				tell(status)
 			}
-			tell(settled{l, output, err})
+			tell(costOf(o.Agent, o.Session.Conversation))
+			tell(settled{line: l, output: output, err: err})
 			continue
 		}
-		var err error
-		if l.receipt, err = o.Agent.Send(l.ctx, &o.Session, event.Input{Text: l.text}); err != nil {
+		input, err := inputOf(o.Agent.Tools.Policy.Workspace, l)
+		if err == nil {
+			l.receipt, err = o.Agent.Send(l.ctx, &o.Session, input)
+		}
+		if err != nil {
 			tell(settled{line: l, err: err})
 			continue
 		}
@@ -131,6 +155,7 @@ func follow(ctx context.Context, a *agent.Agent, accepted <-chan *line, tell fun
 				tell(e)
 			}
 		}
+		tell(costOf(a, l.receipt.Conversation))
 		tell(end)
 	}
 }

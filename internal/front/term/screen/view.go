@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"example.com/weft/internal/front/term/render"
+	"example.com/weft/internal/infer"
 	"example.com/weft/internal/text"
 )
 
@@ -42,7 +43,8 @@ func (m *model) activity() []string {
 			rows = strings.Split("\n"+t.shown, "\n")
 		}
 		for _, tool := range t.tools {
-			add(render.Event(tool, m.width))
+			first, _, _ := strings.Cut(render.Event(tool, m.width), "\n")
+			add(first)
 		}
 		if t.answer != nil {
 			add(render.Warn.Bold(true).Render(render.Question(*t.approval)))
@@ -53,6 +55,12 @@ func (m *model) activity() []string {
 	}
 	for _, l := range m.waiting {
 		add(render.Paint(render.Faint, "waiting: "+text.Line(l.shown, m.width)))
+	}
+	if m.menu != nil {
+		for _, row := range m.menuRows() {
+			add(row)
+		}
+		return rows
 	}
 	return append(rows, "")
 }
@@ -73,13 +81,20 @@ func (m *model) draft() string {
 
 func (m *model) footer() string {
 	var parts []string
-	switch commands := m.active().commands(); len(commands) {
-	case 0:
+	switch commands := m.active().commands(); {
+	case m.menu != nil:
+		parts = []string{"↑↓ choose", "Enter applies", "type to narrow", "Esc closes"}
+	case len(m.editor.completions) > 1:
+		parts = m.editor.completions
+	case len(commands) == 0:
 		parts = append(parts, m.status.Model)
 		if m.status.Context > 0 {
 			parts = append(parts, fmt.Sprintf("context %d%%", 100*m.status.Context/m.status.Window))
 		}
-	case 1:
+		if m.cost > 0 {
+			parts = append(parts, infer.Dollars(float64(m.cost)))
+		}
+	case len(commands) == 1:
 		parts = append(parts, strings.TrimSpace(commands[0].Name+" "+commands[0].Usage), commands[0].Help)
 	default:
 		for _, command := range commands {
