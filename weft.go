@@ -23,10 +23,12 @@ import (
 	"example.com/weft/internal/memory/embed"
 	"example.com/weft/internal/schedule"
 	"example.com/weft/internal/secret"
+	"example.com/weft/internal/skill"
 	"example.com/weft/internal/store"
 	"example.com/weft/internal/tool"
 	"example.com/weft/internal/tool/calculator"
 	"example.com/weft/internal/tool/files"
+	"example.com/weft/internal/tool/mcp"
 	"example.com/weft/internal/tool/shell"
 	"example.com/weft/internal/tool/web"
 )
@@ -137,13 +139,19 @@ func wire(o Options) (_ *cli.App, err error) {
 	embedder, reranker := memory.Models(settings.Memory.Embeddings, app.Models, models)
 	app.Memory = memory.Open(memory.Options{
 		Dir: app.Home.Memory(), IndexDir: app.Home.Index(), Logs: app.Home.Logs(), Log: app.Log, Embedder: embedder, Reranker: reranker,
-		Others: []string{app.Home.System(), app.Home.Config(), app.Home.Shell(), workspace}, Location: settings.Location(),
+		Others: []string{app.Home.System(), app.Home.Config(), app.Home.Shell(), app.Home.Skills(), workspace}, Location: settings.Location(),
 	})
 	closers = append(closers, app.Memory.Close)
 
+	policy := tool.Policy{Workspace: workspace, Home: app.Home, Access: func() config.Access { return app.Settings.Now().Access }}
+	app.Skills = &skill.Library{Home: app.Home, Env: app.Secrets.Get, Access: policy.Access, Writable: policy.Writable}
+	policy.Skills = app.Skills.Folders
+	app.Network, app.Extensions = network, mcp.New(mcp.Options{Settings: app.Settings.Now, Secrets: app.Secrets, Policy: policy, Network: network})
+	closers = append(closers, app.Extensions.Close)
+
 	app.Agent = agent.New(agent.Options{
 		Settings: app.Settings, Instructions: app.Home.Instructions, Log: log, Models: app.Models,
-		Memory: app.Memory, Redact: redact, Attended: chat.Attended, Ephemeral: o.Ephemeral, Now: o.Now,
+		Memory: app.Memory, Redact: redact, SettleDraft: app.Skills.Settle, Attended: chat.Attended, Ephemeral: o.Ephemeral, Now: o.Now,
 	})
 	closers = append(closers, func() error { app.Agent.Close(); return nil })
 	app.Schedule = schedule.New(schedule.Options{
@@ -155,11 +163,11 @@ func wire(o Options) (_ *cli.App, err error) {
 	app.Agent.Tools, err = tool.NewGate(tool.Options{
 		Tools: slices.Concat(
 			[]tool.Tool{shell.Tool()}, files.Tools(), web.Tools(app.Settings.Now, app.Secrets.Get), app.Schedule.Tools(), app.Memory.Tools(),
-			[]tool.Tool{calculator.Tool(), app.Agent.Delegate(), chat.Tool(app.Log, app.Settings.Now, redact)},
+			[]tool.Tool{calculator.Tool(), app.Agent.Delegate(), chat.Tool(app.Log, app.Settings.Now, redact), app.Skills.DraftTool()},
 			o.Tools,
 		),
-		Policy: tool.Policy{Workspace: workspace, Home: app.Home, Access: func() config.Access { return app.Settings.Now().Access }},
-		Log:    log, Rules: app.Log, Network: network, Secret: app.Secrets.Get, Redact: redact, Now: o.Now,
+		Sources: []tool.Source{app.Skills, app.Extensions}, Similar: app.Memory.Similar, Policy: policy,
+		Log: log, Rules: app.Log, Network: network, Secret: app.Secrets.Get, Redact: redact, Now: o.Now,
 	})
 	if err != nil {
 		return nil, err

@@ -88,7 +88,9 @@ func TestPageShowsAndEditsMemory(t *testing.T) {
 	b := h.serve().signedIn()
 	b.view("memory")
 	b.await("No notes yet")
-	inView := func(n int) { b.until(fmt.Sprintf(`document.querySelector("canvas")?.ariaLabel?.includes(" %d in view")`, n)) }
+	inView := func(n int) {
+		b.until(fmt.Sprintf(`document.querySelector("canvas")?.ariaLabel?.includes(" %d in view")`, n))
+	}
 	h.ok("-m", `call memory_write {"target":"Ana","content":"- Lives in [[Porto|the north]]\n- Her code is 4711"}`)
 	inView(2)
 	h.ok("memory", "add", "--to", "Trip", "- Visit [[Ana#address]]")

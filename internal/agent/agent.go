@@ -35,6 +35,8 @@ type Options struct {
 	Tools        *tool.Gate
 	Memory       *memory.Memory
 	Redact       func(string) string
+	// SettleDraft, if set, has the owner's word on a drafted skill. Its reply is empty if no draft has the ID.
+	SettleDraft func(id string, confirm bool) (string, error)
 	// Ephemeral says that Log is thrown away, and that memory is only read.
 	Ephemeral bool
 	Now       func() time.Time

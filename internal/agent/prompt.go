@@ -76,7 +76,7 @@ func (t *turn) refresh() error {
 
 // prefix builds the system prompt and the tool list as they would be now. Its
 // Edition covers only what the owner decides, so that Weft's own writes to
-// the profile leave the cached prefix alone.
+// the profile, and skills and servers that come and go, leave the cached prefix alone.
 func (t *turn) prefix(current *event.Prefix) (prefix event.Prefix, err error) {
 	a := t.agent
 	if current != nil {
@@ -117,6 +117,9 @@ func (t *turn) prefix(current *event.Prefix) (prefix event.Prefix, err error) {
 		return prefix, err
 	}
 	fmt.Fprintln(edition, edits)
+	if hints := a.Tools.Hints(t.caller()); hints != "" {
+		parts = append(parts, hints)
+	}
 	if profile != "" {
 		parts = append(parts, "# MEMORY.md\n"+profile)
 	}

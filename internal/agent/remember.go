@@ -96,6 +96,11 @@ func (a *Agent) settle(ctx context.Context, s *Session, id string, confirm bool)
 	case a.Ephemeral:
 		return "", errEphemeral
 	}
+	if a.SettleDraft != nil {
+		if reply, err := a.SettleDraft(id, confirm); reply != "" {
+			return reply, err
+		}
+	}
 	entry, err := a.Memory.Settle(ctx, status.Space, id, confirm)
 	if !confirm {
 		return "Removed: " + entry.Text, err

@@ -50,6 +50,9 @@ func (d *decoder) decode(from hujson.Value, into reflect.Value, key string, tag 
 		return nil
 	}
 	literal, _ := from.Value.(hujson.Literal)
+	if kind := from.Value.Kind(); tag.Get("is") == "scalar" && (kind == '0' || kind == 't' || kind == 'f') {
+		literal = hujson.String(string(literal))
+	}
 	if json.Unmarshal(literal, into.Addr().Interface()) != nil || !allowed(into, tag) {
 		return invalid(key, from, expectation(into.Kind(), tag))
 	}
@@ -106,7 +109,7 @@ func fields(of reflect.Type) []reflect.StructField {
 // fieldNamed finds a field by its key in any letter case, with or without underscores.
 func fieldNamed(of reflect.Type, name string) (reflect.StructField, bool) {
 	for _, field := range fields(of) {
-		if text.SameKey(keyOf(field), name) {
+		if text.SameKey(keyOf(field), name) || slices.Contains(strings.Fields(field.Tag.Get("alias")), name) {
 			return field, true
 		}
 	}

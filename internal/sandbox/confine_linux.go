@@ -65,6 +65,10 @@ func (r reach) covers() (mounts []inner.Mount) {
 		mounts = append(mounts, inner.Mount{Kind: inner.Cover, Path: hidden})
 		for _, dir := range kept {
 			mounts = append(mounts, inner.Mount{Kind: inner.Restore, Path: dir})
+			// Landlock would extend to it the rights of the folder around the hidden one.
+			if !r.writable(dir) {
+				mounts = append(mounts, inner.Mount{Kind: inner.Freeze, Path: dir})
+			}
 		}
 		mounts = append(mounts, inner.Mount{Kind: inner.Seal, Path: hidden})
 	}

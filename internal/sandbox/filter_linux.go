@@ -60,6 +60,7 @@ func rules(abi int) []rule {
 		on(skipped, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT),
 		on(notHere, unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR),
 		ioctl.when(1, all, setFlags), ioctl.when(1, all, setAttributes), ioctl.when(1, all, enableVerity), ioctl.when(1, all, unix.TIOCSTI),
+		on(supervised, unix.SYS_IOCTL).when(1, all, unix.TIOCGPTPEER),
 		on(allowed, unix.SYS_PRLIMIT64).when(0, all, 0),
 		on(refused, unix.SYS_PRLIMIT64),
 		on(absent, unix.SYS_IO_URING_SETUP, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN,

@@ -73,7 +73,7 @@ func (r ruleset) allow(to reach, hidden []string) (err error) {
 	for _, path := range to.write {
 		err = errors.Join(err, r.around(path, r.handled, hidden))
 	}
-	for _, device := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"} {
+	for _, device := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx", "/dev/pts/ptmx", "/dev/tty"} {
 		err = errors.Join(err, r.add(device, fileRights, false))
 	}
 	return err

@@ -75,21 +75,13 @@ func (s *supervisor) dial(c *call, family int, to unix.Sockaddr) error {
 	if err := errors.Join(unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{}), unix.SetNonblock(fd, flags&unix.O_NONBLOCK != 0)); err != nil {
 		return err
 	}
-	add := struct {
-		id                        uint64
-		flags, from, to, newFlags uint32
-	}{c.id, unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(fd), uint32(c.arg(0)), uint32(flags & unix.O_CLOEXEC)}
+	add := addDescriptor{c.id, unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(fd), uint32(c.arg(0)), uint32(flags & unix.O_CLOEXEC)}
 	return s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
 }
 
 // listen lets a command serve on a socket file or a loopback address.
 func (s *supervisor) listen(c *call) error {
-	process, err := unix.PidfdOpen(field(c.proc("status"), "Tgid:", 10), 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(process)
-	fd, err := unix.PidfdGetfd(process, c.arg(0), 0)
+	fd, err := c.descriptor(0)
 	if err != nil {
 		return err
 	}

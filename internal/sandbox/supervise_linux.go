@@ -42,6 +42,27 @@ func (c *call) arg(i int) int { return int(int32(c.args[i])) }
 
 func (c *call) proc(name string) string { return "/proc/" + strconv.Itoa(int(c.pid)) + "/" + name }
 
+// descriptor returns a copy of the descriptor that an argument names.
+func (c *call) descriptor(arg int) (int, error) {
+	process, err := unix.PidfdOpen(field(c.proc("status"), "Tgid:", 10), 0)
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(process)
+	return unix.PidfdGetfd(process, c.arg(arg), 0)
+}
+
+// addDescriptor is struct seccomp_notif_addfd.
+type addDescriptor struct {
+	id                        uint64
+	flags, from, to, newFlags uint32
+}
+
+// returned is the answer of a call that succeeds with a value.
+type returned uint64
+
+func (returned) Error() string { return "success" }
+
 // errProceed lets the kernel make the call as it stands.
 var errProceed = errors.New("proceed")
 
@@ -98,6 +119,8 @@ func (s *supervisor) answer(c *call) error {
 		return s.connect(c)
 	case unix.SYS_LISTEN:
 		return s.listen(c)
+	case unix.SYS_IOCTL:
+		return s.openTerminal(c)
 	case sysChmod:
 		return s.chmod(c, unix.AT_FDCWD, c.args[0], c.args[1])
 	case unix.SYS_FCHMOD:
@@ -142,6 +165,8 @@ func (s *supervisor) reply(c *call, err error) {
 	}{id: c.id}
 	if errors.Is(err, errProceed) {
 		response.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	} else if value, ok := errors.AsType[returned](err); ok {
+		response.value = uint64(value)
 	} else if errno, ok := errors.AsType[unix.Errno](err); ok {
 		response.errno = -int32(errno)
 	} else if err != nil {

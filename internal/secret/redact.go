@@ -29,12 +29,12 @@ func known(file map[string]string) *strings.Replacer {
 		}
 	}
 	for name, value := range file {
-		if !strings.HasPrefix(name, "WEFT_") || secretName(name) {
+		if !strings.HasPrefix(name, "WEFT_") || Named(name) {
 			add(name, value)
 		}
 	}
 	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); secretName(name) {
+		if name, value, _ := strings.Cut(entry, "="); Named(name) {
 			add(name, value)
 		}
 	}
@@ -47,7 +47,8 @@ func known(file map[string]string) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-func secretName(name string) bool {
+// Named reports whether a variable's name says that it is secret.
+func Named(name string) bool {
 	return slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASSWORD"}, func(suffix string) bool {
 		return strings.HasSuffix(strings.ToUpper(name), suffix)
 	})

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"example.com/weft/internal/llm"
 	"example.com/weft/internal/text"
@@ -28,7 +27,7 @@ func (g *Gate) allowed(caller Caller, t Tool) bool {
 	if ownTool(t.Name) {
 		return caller.Tools == nil || len(caller.Tools) > 0
 	}
-	return (t.Guests || caller.From.IsOwner()) && (caller.Tools == nil || slices.Contains(caller.Tools, t.Name))
+	return (t.Guests || caller.From.IsOwner()) && caller.mayUse(t.Name)
 }
 
 // Usable lists the tools that a caller may use, those of the catalog too.
@@ -40,8 +39,8 @@ func (g *Gate) Usable(caller Caller) []Tool {
 // catalog tool is in it only if the agent names it.
 func (g *Gate) Specs(caller Caller) ([]llm.ToolSpec, error) {
 	for _, name := range caller.Tools {
-		if _, ok := g.byName[name]; !ok {
-			_, err := g.lookup(Caller{}, name)
+		if _, ok := g.byName[name]; !ok && g.sourceOf(name) == nil {
+			_, err := g.lookup(context.Background(), Caller{}, name)
 			return nil, fmt.Errorf("the agent's \"tools\" in config.json: %w", err)
 		}
 	}
@@ -100,64 +99,39 @@ func (g *Gate) findTools() Tool {
 		description = "Find more tools by what they do, such as " + strings.Join(examples, ", ") + "."
 	}
 	return New(Manifest{Name: findName, Description: description, ReadOnly: true}, func(caller Caller, a args) (Plan, error) {
-		return Plan{Summary: a.Query, Run: func(context.Context, Grant) (Result, error) { return g.find(caller, a.Query) }}, nil
+		return Plan{Summary: a.Query, Run: func(ctx context.Context, _ Grant) (Result, error) { return g.find(ctx, caller, a.Query) }}, nil
 	})
 }
 
-func (g *Gate) find(caller Caller, query string) (Result, error) {
+func (g *Gate) find(ctx context.Context, caller Caller, query string) (result Result, err error) {
 	catalog := slices.DeleteFunc(g.Usable(caller), func(t Tool) bool { return !t.Catalog })
-	scores := rank(catalog, query)
-	slices.SortStableFunc(catalog, func(a, b Tool) int { return scores[b.Name] - scores[a.Name] })
-	var found, others []string
-	for i, t := range catalog {
-		if i >= maxFound || scores[t.Name] == 0 {
-			others = append(others, t.Name)
-			continue
-		}
+	var others, lines, problems []string
+	for _, t := range catalog {
+		others = append(others, t.Name)
+	}
+	for _, source := range g.sources(caller) {
+		tools, more := source.Tools(ctx)
+		catalog, problems = append(catalog, slices.DeleteFunc(tools, func(t Tool) bool { return !g.allowed(caller, t) })...), append(problems, more...)
+	}
+	room := caller.OutputLimit - 4*NoteRoom
+	for i, t := range g.rank(ctx, catalog, query) {
 		spec, err := t.Spec()
 		if err != nil {
 			return Result{}, err
 		}
-		found = append(found, fmt.Sprintf("%s: %s\n%s", spec.Name, spec.Description, spec.Schema))
+		entry := fmt.Sprintf("%s: %s\n%s", spec.Name, text.Line(spec.Description, 2000), spec.Schema)
+		if room -= len(entry); i == maxFound || i > 0 && room < 0 {
+			break
+		}
+		lines, result.Outside = append(lines, entry), result.Outside || t.Foreign
+		others = slices.DeleteFunc(others, func(name string) bool { return name == t.Name })
 	}
-	if len(found) == 0 {
-		found = append(found, "Nothing matches those words.")
+	if len(lines) == 0 {
+		lines = append(lines, "Nothing matches those words.")
 	}
 	if len(others) > 0 {
-		found = append(found, "Other tools: "+text.Line(strings.Join(others, ", "), 1000))
+		lines = append(lines, "Other tools: "+Some(others, 400))
 	}
-	return Result{Text: strings.Join(found, "\n")}, nil
-}
-
-// rank scores tools by the query's words in their names and descriptions. A
-// word counts for less the more tools have it.
-func rank(tools []Tool, query string) map[string]int {
-	scores := map[string]int{}
-	names, descriptions := make([][]string, len(tools)), make([][]string, len(tools))
-	for i, t := range tools {
-		names[i], descriptions[i] = stems(t.Name), stems(t.Description)
-	}
-	for _, word := range stems(text.Head(query, 500)) {
-		weights := map[string]int{}
-		for i, t := range tools {
-			if slices.Contains(names[i], word) {
-				weights[t.Name] = 3000
-			} else if slices.Contains(descriptions[i], word) {
-				weights[t.Name] = 1000
-			}
-		}
-		for name, weight := range weights {
-			scores[name] += weight / len(weights)
-		}
-	}
-	return scores
-}
-
-// stems gives the first letters of each word, so that "calculate" finds "calculator".
-func stems(s string) []string {
-	words := strings.FieldsFunc(strings.ToLower(s), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	for i, word := range words {
-		words[i] = text.Head(strings.TrimSuffix(word, "s"), 5)
-	}
-	return slices.DeleteFunc(words, func(word string) bool { return len(word) < 3 })
+	result.Text = strings.Join(append(lines, problems[:min(len(problems), 5)]...), "\n")
+	return result, nil
 }

@@ -21,8 +21,11 @@ import (
 
 // Options are what a Gate is built from.
 type Options struct {
-	Tools  []Tool
-	Policy Policy
+	Tools   []Tool
+	Sources []Source
+	// Similar, if set, gives the cosine of a query with each text, or nil if it cannot.
+	Similar func(ctx context.Context, query string, texts []string) ([]float32, error)
+	Policy  Policy
 	// Log takes the audit rows, and the whole of each result that is cut.
 	Log *store.Store
 	// Rules keeps the standing approvals. It is Log, unless that is thrown away.
@@ -136,7 +139,9 @@ func (g *Gate) run(ctx context.Context, caller Caller, asked llm.ToolCall, hooks
 			err = fmt.Errorf("the tool crashed: %v", cause)
 		}
 	}()
-	t, err := g.lookup(caller, asked.Name)
+	t, err := g.lookup(ctx, caller, asked.Name)
+	// Errors quote names and schemas.
+	defer func() { result.Outside = result.Outside || t.Foreign }()
 	if err != nil {
 		return Result{}, err
 	}
@@ -173,12 +178,18 @@ func (g *Gate) run(ctx context.Context, caller Caller, asked llm.ToolCall, hooks
 	return result, err
 }
 
-func (g *Gate) lookup(caller Caller, name string) (Tool, error) {
+func (g *Gate) lookup(ctx context.Context, caller Caller, name string) (Tool, error) {
 	t, ok := g.byName[name]
 	if ok && g.allowed(caller, t) {
 		return t, nil
 	}
-	if ok {
+	source := g.sourceOf(name)
+	if !ok && source != nil && g.allowed(caller, Tool{Manifest: Manifest{Name: name}}) {
+		t, err := source.Tool(ctx, name)
+		t.Foreign = t.Foreign || err != nil
+		return t, err
+	}
+	if ok || source != nil {
 		return Tool{}, refuse("%s is not available in this conversation", name)
 	}
 	var names []string
@@ -193,6 +204,8 @@ func (g *Gate) lookup(caller Caller, name string) (Tool, error) {
 
 // Parallel reports whether call may run beside others.
 func (g *Gate) Parallel(call llm.ToolCall) bool {
-	t := g.byName[unwrap(call).Name]
+	known, done := context.WithCancel(context.Background())
+	done()
+	t, _ := g.lookup(known, Caller{}, unwrap(call).Name) // what is not known runs alone
 	return t.ReadOnly || t.Parallel
 }

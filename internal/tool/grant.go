@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,6 +23,9 @@ func (c *call) grant() (grant Grant, release func(), err error) {
 	}
 	if c.plan.Command != "" {
 		grant.Launch = c.launch
+	}
+	grant.Relay = func(ctx context.Context, why, asked string) error {
+		return c.ask(ctx, question{plan: []string{asked}, reasons: []reason{{why: why}}})
 	}
 	if c.plan.Path == "" {
 		return grant, func() {}, nil
@@ -64,6 +66,11 @@ func (c *call) pass() egress.Pass {
 // launch runs the plan's command, and then tells of what the proxy refused it.
 func (c *call) launch(ctx context.Context, output io.Writer) (int, error) {
 	command := sandbox.Command{Args: sandbox.Shell(c.plan.Command), Dir: c.Policy.Workspace, Stdout: output, Stderr: output}
+	for _, name := range c.access.Env {
+		if value := c.Secret(name); value != "" && len(c.access.Secrets[name]) == 0 {
+			command.Env = append(command.Env, name+"="+value)
+		}
+	}
 	if !c.confined {
 		return sandbox.Run(ctx, command)
 	}
@@ -73,17 +80,12 @@ func (c *call) launch(ctx context.Context, output io.Writer) (int, error) {
 			secrets = append(secrets, egress.Secret{Name: name, Value: value, Hosts: c.access.Secrets[name]})
 		}
 	}
-	proxy, err := c.Network.Proxy(ctx, c.pass(), secrets)
+	command.Rules = c.confinement()
+	proxy, err := c.Policy.Confine(ctx, &command, c.Network, c.pass(), secrets)
 	if err != nil {
 		return 0, err
 	}
 	defer proxy.Close()
-	certificates := filepath.Join(c.Policy.Home.Shell(), "certificates")
-	if command.Env, err = proxy.Env(certificates); err != nil {
-		return 0, err
-	}
-	command.Rules = c.confinement()
-	command.Rules.Proxy, command.Rules.Read = proxy.Address, append(command.Rules.Read, certificates)
 	code, err := sandbox.Run(ctx, command)
 	for _, refusal := range proxy.Refusals() {
 		fmt.Fprintf(output, "\n[Network refused: %s]", refusal)
@@ -103,5 +105,5 @@ func (c *call) confinement() *sandbox.Rules {
 	if _, err := c.Policy.locate("."); err == nil {
 		write = append(write, c.Policy.Workspace)
 	}
-	return &sandbox.Rules{Read: read, Write: write, Hidden: c.Policy.hidden(), Private: c.Policy.Home.Shell()}
+	return &sandbox.Rules{Read: append(read, c.Policy.skills()...), Write: write, Private: c.Policy.Home.Shell()}
 }

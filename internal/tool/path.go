@@ -28,10 +28,7 @@ func (p place) String() string { return filepath.Join(p.dir, p.name) }
 
 // locate finds the place that the model's path names.
 func (p Policy) locate(path string) (place, error) {
-	if !filepath.IsAbs(path) && path != "~" && !strings.HasPrefix(path, "~/") {
-		path = filepath.Join(p.Workspace, path)
-	}
-	at, err := resolve(path)
+	at, err := resolve(p.anchored(path))
 	if err = cmp.Or(p.checkWorkspace(), err); err != nil {
 		return place{}, err
 	}
@@ -58,6 +55,26 @@ func (p Policy) checkWorkspace() error {
 		}
 	}
 	return nil
+}
+
+func (p Policy) anchored(path string) string {
+	if !filepath.IsAbs(path) && path != "~" && !strings.HasPrefix(path, "~/") {
+		return filepath.Join(p.Workspace, path)
+	}
+	return path
+}
+
+func (p Policy) skills() []string {
+	if p.Skills == nil {
+		return nil
+	}
+	return p.Skills()
+}
+
+// inSkill finds the place that the model's path names, if that is in a skill's folder.
+func (p Policy) inSkill(path string) (place, bool) {
+	at, err := resolve(p.anchored(path))
+	return at, err == nil && at.within(p.skills()...)
 }
 
 func resolve(path string) (place, error) {
@@ -106,7 +123,7 @@ func (p Policy) hidden() []string {
 	paths := []string{string(p.Home)}
 	entries, _ := os.ReadDir(paths[0]) // a home that cannot be read has no links to follow
 	for _, entry := range entries {
-		if path := filepath.Join(paths[0], entry.Name()); entry.Type()&fs.ModeSymlink != 0 && path != p.Home.Workspace() {
+		if path := filepath.Join(paths[0], entry.Name()); entry.Type()&fs.ModeSymlink != 0 && path != p.Home.Workspace() && path != p.Home.Skills() {
 			paths = append(paths, path)
 		}
 	}

@@ -22,6 +22,8 @@ type Policy struct {
 	Home config.Home
 	// Access returns the settings in force.
 	Access func() config.Access
+	// Skills, if set, lists folders that may be read, and never written, wherever they lie.
+	Skills func() []string
 }
 
 // Confinement says what confines commands, or why each has to be approved.
@@ -80,6 +82,12 @@ const afterOutside = ", after reading text that you did not write"
 
 func (c *call) judgePath(q *question) (err error) {
 	if c.plan.Path == "" {
+		return nil
+	}
+	if at, ok := c.Policy.inSkill(c.plan.Path); ok {
+		if c.path = at; c.plan.Write {
+			return refuse("skills are read-only; propose a change with draft_skill")
+		}
 		return nil
 	}
 	if c.path, err = c.Policy.locate(c.plan.Path); err != nil {

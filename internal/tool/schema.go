@@ -49,6 +49,28 @@ func schemaFor[Args any]() (*schema, error) {
 	return &schema{root, encoded, sync.OnceValues(func() (*jsonschema.Resolved, error) { return root.Resolve(nil) })}, err
 }
 
+// foreignSchema takes a schema as it comes. What cannot be checked here is
+// left to the tool's server, which has to check anyway: another dialect, and
+// references, which may lead in circles or to the network.
+func foreignSchema(written string) *schema {
+	object := &jsonschema.Schema{Type: "object"}
+	s := &schema{root: &jsonschema.Schema{}, text: json.RawMessage(written)}
+	if json.Unmarshal(s.text, s.root) != nil {
+		s.root = object
+	}
+	s.root.Type, s.root.Types = "object", nil
+	s.resolved = func() (*jsonschema.Resolved, error) {
+		known := slices.Contains([]string{"", "http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"}, s.root.Schema)
+		if spelled, err := json.Marshal(s.root); err == nil && known && !bytes.Contains(spelled, []byte(`"$ref"`)) && !bytes.Contains(spelled, []byte(`"$dynamicRef"`)) {
+			if resolved, err := s.root.Resolve(nil); err == nil {
+				return resolved, nil
+			}
+		}
+		return object.Resolve(nil)
+	}
+	return s
+}
+
 func constrain(property *jsonschema.Schema, tag reflect.StructTag) error {
 	if len(property.Types) == 2 && property.Types[0] == "null" { // cast drops nulls
 		property.Type, property.Types = property.Types[1], nil
@@ -158,8 +180,10 @@ func castObject(to *jsonschema.Schema, value json.RawMessage) json.RawMessage {
 				}
 			}
 		}
-		if string(member) != "null" {
-			out[key] = cast(to.Properties[key], member)
+		// Where a schema leaves room for null, it may mean something.
+		property := to.Properties[key]
+		if string(member) != "null" || property != nil && property.Type == "" || property == nil && to.AdditionalProperties == nil {
+			out[key] = cast(property, member)
 		}
 	}
 	return marshal(out)

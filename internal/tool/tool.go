@@ -37,6 +37,8 @@ type Manifest struct {
 	Private bool
 	// Outside says that the tool's results are text that the owner did not write.
 	Outside bool
+	// Foreign says that its description and schema are such text too.
+	Foreign bool
 }
 
 // A Permission is a set of things that plans can ask for.
@@ -114,6 +116,8 @@ type Grant struct {
 	Launch func(ctx context.Context, output io.Writer) (int, error)
 	// Client reaches the plan's URL, Hosts or Endpoint.
 	Client *http.Client
+	// Relay puts the question of a server at work to the owner, and returns nil for a yes.
+	Relay func(ctx context.Context, why, question string) error
 }
 
 // A Result is what the model is told.
@@ -151,6 +155,15 @@ func New[Args any](manifest Manifest, plan func(Caller, Args) (Plan, error)) Too
 			}
 			return plan(caller, args)
 		},
+	}
+}
+
+// NewRaw makes a tool whose JSON Schema is known only at run time.
+func NewRaw(manifest Manifest, jsonSchema string, plan func(caller Caller, arguments []byte) (Plan, error)) Tool {
+	return Tool{
+		Manifest: manifest,
+		schema:   func() (*schema, error) { return foreignSchema(jsonSchema), nil },
+		plan:     func(caller Caller, valid json.RawMessage) (Plan, error) { return plan(caller, valid) },
 	}
 }
 

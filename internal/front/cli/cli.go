@@ -19,13 +19,16 @@ import (
 
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/config"
+	"example.com/weft/internal/egress"
 	"example.com/weft/internal/infer"
 	"example.com/weft/internal/local"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/schedule"
 	"example.com/weft/internal/secret"
+	"example.com/weft/internal/skill"
 	"example.com/weft/internal/store"
 	"example.com/weft/internal/text"
+	"example.com/weft/internal/tool/mcp"
 )
 
 // Flags are what the command line can choose about an App.
@@ -45,15 +48,18 @@ type App struct {
 	Secrets  *secret.Env
 	Settings *config.Live
 	// Warnings are about settings that were ignored.
-	Warnings []string
-	Log      *store.Store
-	Memory   *memory.Memory
-	Models   *infer.Gate
-	Agent    *agent.Agent
-	Schedule *schedule.Scheduler
-	Manual   fs.FS
-	Local    *local.Host
-	Close    func() error
+	Warnings   []string
+	Log        *store.Store
+	Memory     *memory.Memory
+	Models     *infer.Gate
+	Agent      *agent.Agent
+	Schedule   *schedule.Scheduler
+	Manual     fs.FS
+	Local      *local.Host
+	Network    *egress.Gate
+	Skills     *skill.Library
+	Extensions *mcp.Servers
+	Close      func() error
 }
 
 type cli struct {
@@ -97,6 +103,7 @@ func (c *cli) root() *cobra.Command {
 	root.AddCommand(c.setupCommand(), c.modelsCommand(), c.usageCommand(), c.configCommand(), c.secretCommand(), c.conversationsCommand(),
 		c.memoryCommand(), c.undoCommand(), c.importCommand(), c.serveCommand(), c.pairCommand(),
 		c.approvalsCommand(), c.auditCommand(), c.doctorCommand(), c.repairCommand(), c.cronCommand(), c.tasksCommand(), c.objectivesCommand(), c.stdioCommand(), c.mcpCommand())
+	root.AddCommand(c.skillsCommand(), c.extensionsCommand())
 	root.AddCommand(c.daemonCommands()...)
 	root.AddCommand(c.openCommand())
 	root.AddCommand(&cobra.Command{

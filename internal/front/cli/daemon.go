@@ -47,7 +47,7 @@ func (c *cli) daemonCommands() []*cobra.Command {
 	})
 	restart := c.daemonCommand("restart", "Stop the server and start it again", func(cmd *cobra.Command, d daemon.Client, _ []string) error {
 		// Settings that do not load must not take down a server that works.
-		if err := c.with(Flags{}, func(*App) error { return nil }); err != nil {
+		if err := c.with(Flags{}, func(app *App) error { return reviewBeforeRestart(cmd.Context(), app) }); err != nil {
 			return err
 		}
 		server, running := daemon.Server(d.Home).Holder()
@@ -73,7 +73,7 @@ func (c *cli) daemonCommands() []*cobra.Command {
 		return showStatus(cmd.Context(), d, out)
 	})
 	status.Flags().BoolVar(&out.json, "json", false, "print JSON")
-	refresh := c.daemonCommand("refresh", "Have the server reload its settings and secrets, dropping no turn", func(cmd *cobra.Command, d daemon.Client, _ []string) error {
+	refresh := c.daemonCommand("refresh", "Have the server reload its settings, secrets, skills and extensions, dropping no turn", func(cmd *cobra.Command, d daemon.Client, _ []string) error {
 		var reply httpapi.Refreshed
 		if err := d.Call(cmd.Context(), http.MethodPost, "/v1/refresh", nil, &reply); err != nil {
 			return err

@@ -104,7 +104,8 @@ func serve(ctx context.Context, app *App, listener net.Listener) error {
 	defer channels.Close()
 	server := httpapi.New(httpapi.Options{
 		Agent: app.Agent, Schedule: app.Schedule, Token: func() string { return app.Secrets.Get(tokenName) }, Version: version(), Shutdown: stop,
-		Page:    web.Handler(app.Manual),
+		Page:   web.Handler(app.Manual),
+		Skills: app.Skills, Extensions: app.Extensions,
 		MCP:     mcpserver.Handler(mcpserver.Options{Tools: app.Agent.Tools, Space: memory.Owner, Version: version()}),
 		Refresh: func() ([]string, error) { defer channels.Apply(); return app.refresh() },
 		Health:  func() []httpapi.Part { return channelHealth(channels) },
@@ -157,6 +158,7 @@ func (app *App) refresh() ([]string, error) {
 	}
 	warnings, err := app.Settings.Reload()
 	if err == nil {
+		app.Extensions.Refresh() // skills are read from disk at each use
 		slog.Info("refreshed")
 	}
 	return warnings, err

@@ -19,12 +19,16 @@ import (
 	"example.com/weft/internal/agent"
 	"example.com/weft/internal/front/web"
 	"example.com/weft/internal/schedule"
+	"example.com/weft/internal/skill"
+	"example.com/weft/internal/tool/mcp"
 )
 
 // Options are what a server is built from.
 type Options struct {
-	Agent    *agent.Agent
-	Schedule *schedule.Scheduler
+	Agent      *agent.Agent
+	Schedule   *schedule.Scheduler
+	Skills     *skill.Library
+	Extensions *mcp.Servers
 	// Token returns what gives its holder the owner's rights.
 	Token   func() string
 	Version string
@@ -58,7 +62,7 @@ type server struct {
 // New returns a server that is ready to serve a listener.
 func New(options Options) *http.Server {
 	s := &server{Options: options, started: time.Now()}
-	s.routes = slices.Concat(s.chatRoutes(), s.sessionRoutes(), s.agentRoutes(), s.memoryRoutes(), s.settingsRoutes(), s.usageRoutes(), s.scheduleRoutes(), s.noteRoutes(), s.loginRoutes(), s.statusRoutes())
+	s.routes = slices.Concat(s.chatRoutes(), s.sessionRoutes(), s.agentRoutes(), s.memoryRoutes(), s.settingsRoutes(), s.usageRoutes(), s.scheduleRoutes(), s.noteRoutes(), s.loginRoutes(), s.extensionRoutes(), s.statusRoutes())
 	mux := http.NewServeMux()
 	for _, r := range s.routes {
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, request *http.Request) { s.serve(r, w, request) })

@@ -98,6 +98,12 @@ func mount(mounts []Mount) (err error) {
 			if err = syscall.Fchdir(held[m.Path]); err == nil {
 				err = syscall.Mount(".", m.Path, "", bind, "")
 			}
+		case Freeze:
+			// A user namespace may not clear the flags that the mount came with.
+			var fs syscall.Statfs_t
+			if err = syscall.Statfs(m.Path, &fs); err == nil {
+				err = syscall.Mount("", m.Path, "", syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY|inert|uintptr(fs.Flags)&syscall.MS_NOEXEC, "")
+			}
 		case Seal:
 			_ = syscall.Mount("", m.Path, "", syscall.MS_REMOUNT|syscall.MS_BIND|syscall.MS_RDONLY|inert, "") // a write to a cover is only lost
 		}

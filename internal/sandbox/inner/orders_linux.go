@@ -28,6 +28,7 @@ const (
 	Hold    = 'h' // keep a folder at hand that is about to be covered
 	Cover   = 'c' // put an empty folder or file over a path
 	Restore = 'r' // show a held folder again
+	Freeze  = 'f' // make a folder that is shown again read-only
 	Seal    = 's' // make a cover read-only
 )
 
