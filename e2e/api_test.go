@@ -137,7 +137,7 @@ func TestATurnEndsWithItsClientOrItsTimeAndHoldsUpNoOther(t *testing.T) {
 	h.write("config.json", `{"api": {"maxTurns": 2}}`)
 	s := h.serve()
 	hang := func(id string) io.Closer {
-		response := s.open(http.MethodPost, chatPath, chatBody(`"stream":true,"session_id":"`+id+`",`, "hang")) //nolint:bodyclose // the caller's to close
+		response := s.open(http.MethodPost, chatPath, chatBody(`"stream":true,"session_id":"`+id+`",`, "hang"))
 		(&lines{t: t, reader: bufio.NewReader(response.Body)}).await("First words")
 		return response.Body
 	}

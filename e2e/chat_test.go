@@ -111,7 +111,7 @@ func TestEachFailureGivesOneClearMessageAndLosesNothing(t *testing.T) {
 				h := newHome(t)
 				h.write("config.json", quickRetries)
 				h.env = append(h.env, model.Env()...)
-				failing := &home{t, h.dir, append(h.env[:len(h.env):len(h.env)], test.env...)}
+				failing := &home{t: t, dir: h.dir, env: append(h.env[:len(h.env):len(h.env)], test.env...)}
 				message := failing.fails(1, "-s", "c", "-m", "the words that must not be lost")
 				contains(t, message, test.want)
 				lacks(t, message, "sk-wrong-key-123")
@@ -149,7 +149,7 @@ func TestSignedThinkingIsReplayedAndDroppedOnceRefused(t *testing.T) {
 	}
 	claude, other := llmtest.Anthropic(t, thinks), llmtest.Chat(t, thinks)
 	h := newHome(t)
-	elsewhere := (&home{t, h.dir, h.env[:len(h.env):len(h.env)]}).use(other)
+	elsewhere := (&home{t: t, dir: h.dir, env: h.env[:len(h.env):len(h.env)]}).use(other)
 	h.env = append(h.env, claude.Env()...)
 	replayed := func() (n int) {
 		for _, m := range lastRequest(t, claude).Messages {

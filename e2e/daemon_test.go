@@ -31,9 +31,8 @@ func (h *home) daemon() (*server, daemonStatus) {
 }
 
 func (h *home) start(flags ...string) string {
-	stop := h.command("stop")
 	h.t.Cleanup(func() {
-		process, _ := os.StartProcess(binary, stop.Args, &os.ProcAttr{Env: h.env}) // the test's own context has ended
+		process, _ := os.StartProcess(binary, []string{binary, "stop"}, &os.ProcAttr{Env: h.env}) // the test's own context has ended
 		_, _ = process.Wait()
 	})
 	return h.ok(append([]string{"start", "--port", "0"}, flags...)...)

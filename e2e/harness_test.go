@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -44,13 +45,15 @@ type home struct {
 	t   testing.TB
 	dir string
 	env []string
+	// program, if set, is run in the place of the binary.
+	program []string
 }
 
 // newHome returns an instance that does not exist yet and has no model.
 func newHome(t testing.TB) *home {
 	user := t.TempDir()
 	dir := filepath.Join(user, ".weft")
-	return &home{t, dir, []string{"HOME=" + user, "USERPROFILE=" + user, "WEFT_HOME=" + dir, "PATH=" + os.Getenv("PATH"), "TZ=UTC", "WEFT_EMBEDDINGS=none", "WEFT_DISCOVER=none"}}
+	return &home{t: t, dir: dir, env: []string{"HOME=" + user, "USERPROFILE=" + user, "WEFT_HOME=" + dir, "PATH=" + os.Getenv("PATH"), "TZ=UTC", "WEFT_EMBEDDINGS=none", "WEFT_DISCOVER=none"}}
 }
 
 // use points the instance at a fake model, which must refuse none of its requests.
@@ -74,7 +77,10 @@ func dialects(t *testing.T, test func(t *testing.T, start func(testing.TB, llmte
 func (h *home) command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(h.t.Context(), 2*time.Minute)
 	h.t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, binary, args...)
+	if args = append(slices.Clone(h.program), args...); h.program == nil {
+		args = append([]string{binary}, args...)
+	}
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Env, cmd.Dir = h.env, filepath.Dir(h.dir)
 	return cmd
 }

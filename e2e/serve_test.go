@@ -34,7 +34,10 @@ func (h *home) serve() *server {
 	}
 	s := &server{home: h, cmd: cmd}
 	h.t.Cleanup(s.kill)
-	line, _ := bufio.NewReader(stderr).ReadString('\n')
+	said, line := bufio.NewReader(stderr), "weft: warning"
+	for strings.HasPrefix(line, "weft: warning") {
+		line, _ = said.ReadString('\n')
+	}
 	if s.url = regexp.MustCompile(`http://\S+`).FindString(line); s.url == "" {
 		h.t.Fatal("serve said: ", line)
 	}

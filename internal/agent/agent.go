@@ -141,7 +141,7 @@ func (a *Agent) send(ctx context.Context, s *Session, seed []event.Body, input e
 		return Receipt{}, fmt.Errorf("%w: %w", ErrInput, err)
 	}
 	a.forgetting.Delete(s.Conversation)
-	input.ID, input.From = cmp.Or(input.ID, newID(12)), s.From
+	input.ID, input.From, input.Agent = cmp.Or(input.ID, newID(12)), s.From, s.Agent
 	input.Text, input.Quoted = a.clean(input.Text), a.clean(input.Quoted)
 	c := a.hold(cmp.Or(s.Conversation, a.newConversation()))
 	defer a.release(c)

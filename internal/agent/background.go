@@ -106,7 +106,7 @@ func (c *conversation) resume() error {
 	for _, number := range c.unfinished() {
 		c.mu.Lock()
 		p := c.history.unfinished[number]
-		t, err := c.newTurn(Session{From: p.input.From, CanAsk: c.agent.Attended != nil && c.agent.Attended(p.input)})
+		t, err := c.newTurn(Session{Agent: p.input.Agent, From: p.input.From, CanAsk: c.agent.Attended != nil && c.agent.Attended(p.input)})
 		c.mu.Unlock()
 		if err != nil {
 			return err

@@ -20,6 +20,9 @@ import (
 // the tags of its field.
 type decoder struct {
 	warnings []string
+	// drop has unknown keys taken out of the file, and listed in dropped.
+	drop    bool
+	dropped []string
 }
 
 func (d *decoder) decode(from hujson.Value, into reflect.Value, key string, tag reflect.StructTag) error {
@@ -61,7 +64,7 @@ func (d *decoder) decode(from hujson.Value, into reflect.Value, key string, tag 
 
 func (d *decoder) object(from *hujson.Object, into reflect.Value, parent string, tag reflect.StructTag) error {
 	seen := map[string]bool{}
-	for _, member := range from.Members {
+	for _, member := range slices.Clone(from.Members) {
 		name := memberName(member)
 		var err error
 		if into.Kind() == reflect.Map {
@@ -77,7 +80,10 @@ func (d *decoder) object(from *hujson.Object, into reflect.Value, parent string,
 			name = keyOf(field)
 			err = d.decode(member.Value, into.FieldByIndex(field.Index), join(parent, name), field.Tag)
 		} else {
-			d.warnings = append(d.warnings, unknown(into.Type(), parent, name))
+			if d.warnings = append(d.warnings, unknown(into.Type(), parent, name)); d.drop {
+				d.dropped = append(d.dropped, fmt.Sprintf("- %s: %s", join(parent, name), text.Line(member.Value.String(), 200)))
+				from.Members = slices.DeleteFunc(from.Members, func(m hujson.ObjectMember) bool { return memberName(m) == name })
+			}
 			continue
 		}
 		if err != nil {

@@ -29,6 +29,9 @@ func OpenHome(dir string) (Home, error) {
 		return "", fmt.Errorf("%w; set WEFT_HOME to the folder that Weft should use", err)
 	}
 	home := Home(dir)
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+		_ = os.Rename(home.Aside(), dir) // nearly always there is none, and the home is new
+	}
 	for _, part := range []string{home.Memory(), home.Workspace(), home.Data()} {
 		if err := os.MkdirAll(part, 0o700); err != nil {
 			return "", fmt.Errorf("cannot create the home: %w; set WEFT_HOME to a folder that you can write to", err)
@@ -52,6 +55,9 @@ func ExpandPath(path string) (string, error) {
 func (h Home) join(parts ...string) string {
 	return filepath.Join(string(h), filepath.Join(parts...))
 }
+
+// Aside is where a restore may keep the home for a moment.
+func (h Home) Aside() string { return string(h) + ".aside" }
 
 // Config is the path of the settings.
 func (h Home) Config() string { return h.join("config.json") }

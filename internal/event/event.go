@@ -50,6 +50,8 @@ type Input struct {
 	// ID is unique within the conversation; sending it again is harmless.
 	ID   string    `json:"id"`
 	From Principal `json:"from,omitzero"`
+	// Agent, if set, answers in the place of the conversation's own.
+	Agent string `json:"agent,omitempty"`
 	// Speaker is a display name, where a conversation has several people.
 	Speaker string `json:"speaker,omitempty"`
 	// Text holds the sender's own words.

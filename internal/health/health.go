@@ -32,6 +32,8 @@ type Finding struct {
 type Doctor struct {
 	Home  config.Home
 	Agent *agent.Agent
+	// Show, if set, gets what a repair changed.
+	Show func(string)
 }
 
 // A check passes with what it found, or fails with what to do. A repair loses nothing, and can be applied twice.
@@ -39,13 +41,15 @@ type check struct {
 	name    string
 	examine func(Doctor, context.Context) (string, error)
 	// slow checks read all of the store, and so are run once a day.
-	slow   bool
-	repair string
-	mend   func(Doctor, context.Context) error
+	slow bool
+	// An attended repair is applied only when the owner asks.
+	attended bool
+	repair   string
+	mend     func(Doctor, context.Context) error
 }
 
 var checks = []check{
-	{name: "settings", examine: Doctor.settings},
+	{name: "settings", examine: Doctor.settings, repair: "drop-unknown-settings", mend: Doctor.tidy, attended: true},
 	{name: "permissions", examine: Doctor.permissions, repair: "restrict-permissions", mend: Doctor.restrict},
 	{name: "store", examine: Doctor.store, slow: true},
 	{name: "index", examine: Doctor.index, repair: "rebuild-index", mend: Doctor.reindex},
@@ -57,7 +61,7 @@ var checks = []check{
 // Repairs lists the repairs that are safe to apply unattended.
 func Repairs() (names []string) {
 	for _, c := range checks {
-		if c.repair != "" {
+		if c.repair != "" && !c.attended {
 			names = append(names, c.repair)
 		}
 	}
@@ -102,9 +106,17 @@ func (d Doctor) Repair(ctx context.Context, name string) (err error) {
 func (d Doctor) settings(context.Context) (string, error) {
 	_, warnings, err := config.Load(d.Home, func(string) string { return "" }, "")
 	if err == nil && len(warnings) > 0 {
-		err = errors.New(strings.Join(warnings, "; "))
+		err = errors.New(strings.Join(warnings, "; ") + ". Correct that, or `weft repair` removes such keys")
 	}
 	return d.Home.Config(), err
+}
+
+func (d Doctor) tidy(context.Context) error {
+	diff, err := config.DropUnknown(d.Home)
+	if err == nil && d.Show != nil {
+		d.Show(d.Agent.Redact(strings.Join(diff, "\n")))
+	}
+	return err
 }
 
 // exposed lists the private parts of the home that other users could open.

@@ -245,3 +245,8 @@ func describeChange(c store.Change, zone *time.Location) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// Still runs work while no process writes a note.
+func (m *Memory) Still(ctx context.Context, work func() error) error {
+	return m.atDesk(ctx, Owner, store.Origin{}, func(*desk) error { return work() })
+}

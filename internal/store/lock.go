@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -148,3 +149,17 @@ func poll(ctx context.Context, try func() (bool, error)) error {
 		}
 	}
 }
+
+// Exclusive keeps every other process out of the store at path until release. It works on a damaged store too.
+func Exclusive(path string) (release func(), err error) {
+	l, err := openLocks(lockFile(path))
+	if err == nil {
+		_, err = l.exclusive()
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.close())
+	}
+	return func() { _ = l.close() }, nil // a second call finds it closed
+}
+
+func lockFile(store string) string { return filepath.Join(filepath.Dir(store), "store.lock") }

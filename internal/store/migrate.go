@@ -43,7 +43,7 @@ func (s *Store) migrate(scripts []string) error {
 			return fmt.Errorf("it needs an upgrade, but %w", err)
 		}
 		defer share()
-		if err := s.backUp(fmt.Sprintf("%s.v%d.bak", s.path, version)); err != nil {
+		if err := s.CopyTo(fmt.Sprintf("%s.v%d.bak", s.path, version)); err != nil {
 			return fmt.Errorf("back up before the upgrade: %w", err)
 		}
 	}
@@ -56,7 +56,8 @@ func (s *Store) migrate(scripts []string) error {
 	})
 }
 
-func (s *Store) backUp(to string) error {
+// CopyTo writes the store as it is at one moment into another file.
+func (s *Store) CopyTo(to string) error {
 	if err := os.WriteFile(to, nil, 0o600); err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -39,7 +38,7 @@ func Open(path string) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{path: path, db: db}
-	if s.locks, err = openLocks(filepath.Join(filepath.Dir(path), "store.lock")); err == nil {
+	if s.locks, err = openLocks(lockFile(path)); err == nil {
 		err = s.migrate(migrations())
 	}
 	if err != nil {

@@ -105,7 +105,7 @@ func (c *cli) root() *cobra.Command {
 		c.approvalsCommand(), c.auditCommand(), c.doctorCommand(), c.repairCommand(), c.cronCommand(), c.tasksCommand(), c.objectivesCommand(), c.stdioCommand(), c.mcpCommand())
 	root.AddCommand(c.skillsCommand(), c.extensionsCommand())
 	root.AddCommand(c.daemonCommands()...)
-	root.AddCommand(c.openCommand())
+	root.AddCommand(c.openCommand(), c.exportCommand(), c.restoreCommand(), c.updateCommand(), c.uninstallCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { _, err := fmt.Println("weft version", root.Version); return err },
@@ -179,7 +179,13 @@ func printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
+// release is set when a release is built.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version
 	}

@@ -50,14 +50,7 @@ func (c *cli) daemonCommands() []*cobra.Command {
 		if err := c.with(Flags{}, func(app *App) error { return reviewBeforeRestart(cmd.Context(), app) }); err != nil {
 			return err
 		}
-		server, running := daemon.Server(d.Home).Holder()
-		if !running {
-			server.Args = nil
-		}
-		if err := d.Stop(cmd.Context()); err != nil {
-			return err
-		}
-		return startDaemon(cmd.Context(), d, append(server.Args, addressArgs(cmd)...), own)
+		return restartDaemon(cmd.Context(), d, addressArgs(cmd), own)
 	})
 	for _, cmd := range []*cobra.Command{start, restart} {
 		addressFlags(cmd)
@@ -91,6 +84,17 @@ func (c *cli) daemonCommands() []*cobra.Command {
 	})
 	supervise.Hidden, supervise.Args = true, cobra.ArbitraryArgs
 	return []*cobra.Command{start, stop, restart, status, logs, refresh, supervise}
+}
+
+// restartDaemon keeps the flags and the supervisor of a server that runs.
+func restartDaemon(ctx context.Context, d daemon.Client, flags []string, own bool) error {
+	if server, running := daemon.Server(d.Home).Holder(); running {
+		flags, own = append(server.Args, flags...), own || !d.Managed()
+	}
+	if err := d.Stop(ctx); err != nil {
+		return err
+	}
+	return startDaemon(ctx, d, flags, own)
 }
 
 func startDaemon(ctx context.Context, d daemon.Client, flags []string, own bool) error {

@@ -13,6 +13,7 @@ import (
 	"example.com/weft/internal/front/httpapi"
 	"example.com/weft/internal/front/term"
 	"example.com/weft/internal/health"
+	"example.com/weft/internal/text"
 )
 
 func (c *cli) doctorCommand() *cobra.Command {
@@ -46,6 +47,7 @@ func (c *cli) repairCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only say what would be done")
 	cmd.RunE = c.run(func(ctx context.Context, app *App, names []string) error {
 		doctor := app.Schedule.Doctor
+		doctor.Show = func(changes string) { fmt.Println(text.Visible(changes)) }
 		if len(names) == 0 {
 			for _, f := range doctor.Examine(ctx, true) {
 				if f.Repair != "" {

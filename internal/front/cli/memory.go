@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -183,13 +182,8 @@ func (c *cli) memoryForget(f *memoryFlags) *cobra.Command {
 		if err != nil || found.Empty() && !yes {
 			return err
 		}
-		if !yes && !canAsk() {
-			return errors.New("nothing was removed; add --yes to go ahead")
-		}
-		if !yes {
-			if yes, err = askYes(ctx, "Forget all this?", false); !yes {
-				return cmp.Or(err, errors.New("nothing was removed"))
-			}
+		if err := confirm(ctx, yes, "Forget all this?"); err != nil {
+			return err
 		}
 		return app.Memory.Forget(context.WithoutCancel(ctx), found)
 	})

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -30,7 +31,7 @@ func (c *cli) openCommand() *cobra.Command {
 		server, _ := daemon.Server(app.Home).Holder()
 		if public {
 			if server.URL = strings.TrimRight(app.Settings.Now().API.PublicURL, "/"); server.URL == "" {
-				return usage("first set api.publicUrl to the address that the other device uses")
+				return errors.New("first set api.publicUrl to the address that the other device uses")
 			}
 		}
 		fmt.Println(server.URL + link.Path)

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -123,16 +124,21 @@ func await(ctx context.Context, limit time.Duration, holds func() bool) bool {
 	return true
 }
 
+// Managed reports whether a service manager has been given the home's server.
+func (c Client) Managed() bool { return len(c.installed()) > 0 }
+
+func (c Client) installed() []manager {
+	return slices.DeleteFunc(managers(c.Home), func(m manager) bool { _, err := os.Stat(m.file); return err != nil })
+}
+
 // Grace is how long a server that is stopping lets its turns run.
 const Grace = 30 * time.Second
 
 // Stop ends the home's server, however it was started, and keeps it from coming back.
 func (c Client) Stop(ctx context.Context) error {
 	var err error
-	for _, m := range managers(c.Home) {
-		if _, missing := os.Stat(m.file); missing == nil {
-			err = errors.Join(err, m.stop(ctx), os.Remove(m.file))
-		}
+	for _, m := range c.installed() {
+		err = errors.Join(err, m.stop(ctx), os.Remove(m.file))
 	}
 	patience := time.Duration(0)
 	if c.shutDown(ctx) == nil {
