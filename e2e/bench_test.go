@@ -60,7 +60,7 @@ func BenchmarkOneShot(b *testing.B) {
 	for _, files := range []int{0, 1000} {
 		b.Run(fmt.Sprint("lines=", files*100), func(b *testing.B) {
 			model, zipf := llmtest.Instant(b, "Noted."), newZipf()
-			h, other := newHome(b).use(model), newHome(b)
+			h, other := benchHome(b, model), newHome(b)
 			h.fill(zipf, files, 100)
 			setup := exec.Command("sh", "-c", *peerSetup)
 			setup.Env = append(other.env, "MODEL_URL="+model.URL, "MODEL_KEY="+llmtest.Key)

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/xml"
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -155,6 +156,8 @@ func TestServiceManagers(t *testing.T) {
 	}
 }
 
+var soak = flag.Int("turns", 10_000, "how many turns the test of resources makes")
+
 func TestResourcesLevelOff(t *testing.T) {
 	s := newHome(t).use(llmtest.Instant(t, "Noted.")).serve()
 	measure := func() (memory float64, goroutines, descriptors int) {
@@ -172,11 +175,13 @@ func TestResourcesLevelOff(t *testing.T) {
 			s.post(chatPath, chatBody(fmt.Sprintf(`"stream":%v,"session_id":"s%d",`, i%2 == 0, i%500), words(zipf, 8)), 200, "Connection", []string{"close", "keep-alive"}[i%2])
 		}
 	}
-	turns(2000)
+	turns(*soak / 5)
 	memory, goroutines, descriptors := measure()
-	turns(8000)
-	if m, g, d := measure(); m > memory*1.5 || g > goroutines+20 || d > descriptors+30 {
-		t.Errorf("after 2,000 turns and 10,000: %.0f and %.0f MiB, %d and %d goroutines, %d and %d descriptors", memory, m, goroutines, g, descriptors, d)
+	turns(*soak - *soak/5)
+	m, g, d := measure()
+	t.Logf("after a fifth of the turns and all: %.0f and %.0f MiB, %d and %d goroutines, %d and %d descriptors", memory, m, goroutines, g, descriptors, d)
+	if m > memory*1.5 || g > goroutines+20 || d > descriptors+30 {
+		t.Error("they keep growing")
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,6 +20,8 @@ import (
 	"example.com/weft/internal/llm/llmtest"
 	"example.com/weft/internal/store/sqlite"
 )
+
+var patience = flag.Duration("patience", 2*time.Minute, "how long one process may run")
 
 // binary is built once, as users build it.
 var binary string
@@ -73,9 +76,9 @@ func dialects(t *testing.T, test func(t *testing.T, start func(testing.TB, llmte
 	t.Run("chat", func(t *testing.T) { test(t, llmtest.Chat) })
 }
 
-// command prepares a run of the binary, which is killed if it outlasts the test or two minutes.
+// command prepares a run of the binary, which is killed if it outlasts the test or the patience.
 func (h *home) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(h.t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(h.t.Context(), *patience)
 	h.t.Cleanup(cancel)
 	if args = append(slices.Clone(h.program), args...); h.program == nil {
 		args = append([]string{binary}, args...)
