@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"image"
 	"image/png"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -259,4 +260,30 @@ func TestAWorkspaceSwappedForALinkOpensNothing(t *testing.T) {
 	for _, call := range []string{run("cat diary"), `read_file {"path":"diary"}`} {
 		contains(t, s.say("do "+call), "a link in a folder that commands may change")
 	}
+}
+
+func TestGitHubSkillWorksThroughTheBroker(t *testing.T) {
+	needSandbox(t, "gh")
+	s := newStage(t, "")
+	s.write(".env", "GH_TOKEN="+apiKey+"\n")
+	// The stand-in for the internet has a certificate for example.com only, so it is GitHub Enterprise's address that is played.
+	s.write("config.json", `{"access": {"secrets": {"GH_TOKEN": ["git.example.com"]}}}`)
+	s.restart()
+	s.web.HandleFunc("git.example.com/api/v3/", func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("Content-Type", "application/json"); r.Header.Get("Authorization") != "token "+apiKey {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprint(w, `{"login": "octocat", "html_url": "the address"}`)
+	})
+	guide := s.say("do skill_github {}")
+	gh := func(example string) string {
+		contains(t, guide, example)
+		return s.say("do " + run("GH_HOST=git.example.com GH_ENTERPRISE_TOKEN=$GH_TOKEN "+example))
+	}
+	contains(t, gh("gh api user --jq .login"), "octocat")
+	equal(t, s.asked, 0)
+	s.answer = weft.Once
+	contains(t, gh("gh api repos/OWNER/REPO/issues -f title='...' -f body='...' --jq .html_url"), "the address")
+	equal(t, s.asked, 1)
+	equal(t, s.modelSaw(apiKey), false)
 }

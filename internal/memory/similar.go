@@ -1,10 +1,9 @@
 package memory
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/gob"
+	"encoding/binary"
 	"os"
 	"path/filepath"
 
@@ -20,10 +19,17 @@ func (m *Memory) Similar(ctx context.Context, query string, texts []string) ([]f
 	if model == nil || embed.Coverage(model, query) < 0.5 {
 		return nil, nil
 	}
-	const file, most = "catalog.vectors", 5000
+	const file, most = "catalog.vectors", 2000
+	// A record is a key, a count, and that many numbers.
 	known := map[[sha256.Size]byte][]float32{}
-	if data, err := os.ReadFile(filepath.Join(m.opts.IndexDir, file)); err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(&known) != nil || len(known) > most+len(texts) {
-		clear(known)
+	data, _ := os.ReadFile(filepath.Join(m.opts.IndexDir, file)) // what is missing is made again
+	for len(data) >= sha256.Size+2 && len(known) < most+len(texts) {
+		vector := make([]float32, binary.LittleEndian.Uint16(data[sha256.Size:]))
+		n, err := binary.Decode(data[sha256.Size+2:], binary.LittleEndian, vector)
+		if err != nil {
+			break
+		}
+		known[[sha256.Size]byte(data)], data = vector, data[sha256.Size+2+n:]
 	}
 	key := func(text string) [sha256.Size]byte { return sha256.Sum256([]byte(model.Name() + "\n" + text)) }
 	batch := []string{query}
@@ -53,8 +59,11 @@ func (m *Memory) Similar(ctx context.Context, query string, texts []string) ([]f
 	}
 	path := filepath.Join(m.opts.IndexDir, file)
 	return cosines, disk.Update(path, path+".lock", func([]byte) ([]byte, error) {
-		var data bytes.Buffer
-		err := gob.NewEncoder(&data).Encode(known)
-		return data.Bytes(), err
+		var out []byte
+		for k, vector := range known {
+			out = binary.LittleEndian.AppendUint16(append(out, k[:]...), uint16(len(vector)))
+			out, _ = binary.Append(out, binary.LittleEndian, vector) // numbers always encode
+		}
+		return out, nil
 	})
 }

@@ -59,6 +59,10 @@ func foreignSchema(written string) *schema {
 		s.root = object
 	}
 	s.root.Type, s.root.Types = "object", nil
+	// Some libraries list as required an argument whose default they will fill in.
+	s.root.Required = slices.DeleteFunc(s.root.Required, func(name string) bool {
+		return s.root.Properties[name] != nil && s.root.Properties[name].Default != nil
+	})
 	s.resolved = func() (*jsonschema.Resolved, error) {
 		known := slices.Contains([]string{"", "http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"}, s.root.Schema)
 		if spelled, err := json.Marshal(s.root); err == nil && known && !bytes.Contains(spelled, []byte(`"$ref"`)) && !bytes.Contains(spelled, []byte(`"$dynamicRef"`)) {

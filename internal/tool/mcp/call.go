@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -130,10 +132,10 @@ func answered(err error) bool {
 
 func render(reply *sdk.CallToolResult) (result tool.Result) {
 	var parts []string
-	binary := func(mediaType string, data []byte) {
+	attach := func(mediaType string, data []byte) {
 		if !strings.HasPrefix(mediaType, "image/") || len(result.Images) == maxImages {
 			parts = append(parts, fmt.Sprintf("[%d bytes of %s, which cannot be shown]", len(data), cmp.Or(mediaType, "data")))
-		} else if image, err := llm.ReadImage(bytes.NewReader(data)); err != nil {
+		} else if image, err := llm.ReadImage(bytes.NewReader(mendPNG(data))); err != nil {
 			parts = append(parts, "[An image was left out: "+err.Error()+"]")
 		} else {
 			parts, result.Images = append(parts, "[An image]"), append(result.Images, image)
@@ -145,14 +147,14 @@ func render(reply *sdk.CallToolResult) (result tool.Result) {
 		case *sdk.TextContent:
 			parts, spoke = append(parts, c.Text), spoke || c.Text != ""
 		case *sdk.ImageContent:
-			binary(cmp.Or(c.MIMEType, "image/"), c.Data)
+			attach(cmp.Or(c.MIMEType, "image/"), c.Data)
 		case *sdk.AudioContent:
-			binary(c.MIMEType, c.Data)
+			attach(c.MIMEType, c.Data)
 		case *sdk.ResourceLink:
 			parts = append(parts, strings.TrimSpace(fmt.Sprintf("[%s](%s) %s", c.Name, c.URI, c.Description)))
 		case *sdk.EmbeddedResource:
 			if r := c.Resource; r != nil && len(r.Blob) > 0 {
-				binary(r.MIMEType, r.Blob)
+				attach(r.MIMEType, r.Blob)
 			} else if r != nil {
 				parts = append(parts, r.URI+":\n"+r.Text)
 			}
@@ -164,6 +166,18 @@ func render(reply *sdk.CallToolResult) (result tool.Result) {
 	}
 	result.Text, result.Failed = strings.Join(parts, "\n"), reply.IsError
 	return result
+}
+
+// mendPNG puts right the checksums of a PNG's chunks. Browsers overlook a wrong
+// one, so servers ship such images; the pixels have a checksum of their own.
+func mendPNG(data []byte) []byte {
+	rest, isPNG := bytes.CutPrefix(data, []byte("\x89PNG\r\n\x1a\n"))
+	for isPNG && len(rest) >= 12 && int64(binary.BigEndian.Uint32(rest)) <= int64(len(rest)-12) {
+		end := 8 + int(binary.BigEndian.Uint32(rest))
+		binary.BigEndian.PutUint32(rest[end:], crc32.ChecksumIEEE(rest[4:end]))
+		rest = rest[end+4:]
+	}
+	return data
 }
 
 // elicit answers a server's question in mid-call. The owner can say only yes

@@ -59,12 +59,15 @@ func (s *server) start(ctx context.Context) (*process, error) {
 			p.kill()
 			return nil, err
 		}
+		// Chromium takes the declared private addresses to the proxy only if told so.
+		command.Env = append([]string{"no_proxy=<-loopback>"}, command.Env...)
 	}
 	theirs, ours, err := os.Pipe()
 	if err != nil {
 		p.kill()
 		return nil, err
 	}
+	tidy := shortenTemp(&command)
 	raw, stdout := io.Pipe()
 	messages, filtered := io.Pipe()
 	command.Stdin, command.Stdout, command.Stderr = theirs, stdout, p
@@ -76,6 +79,7 @@ func (s *server) start(ctx context.Context) (*process, error) {
 	go func() {
 		defer close(p.ended)
 		code, err := sandbox.Run(ctx, command)
+		tidy()
 		p.mu.Lock()
 		if err == nil {
 			p.exit = fmt.Sprintf("it exited with code %d", code)
@@ -87,6 +91,18 @@ func (s *server) start(ctx context.Context) (*process, error) {
 		_, _, _ = theirs.Close(), ours.Close(), stdout.Close()
 	}()
 	return p, nil
+}
+
+// shortenTemp gives a confined server another TMPDIR if its own is too deep: the
+// path of a socket there, such as Chromium makes, may have about 100 bytes.
+func shortenTemp(command *sandbox.Command) (remove func()) {
+	if command.Rules != nil && len(command.Rules.Private) > 50 {
+		if dir, err := os.MkdirTemp("", "weft"); err == nil {
+			command.Env, command.Rules.Write = append(command.Env, "TMPDIR="+dir), append(command.Rules.Write, dir)
+			return func() { os.RemoveAll(dir) }
+		}
+	}
+	return func() {}
 }
 
 // impatientPipe gives up on a server that has stopped reading.

@@ -1,12 +1,14 @@
 package mcp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -165,8 +167,11 @@ func (r *remote) authorize(request *http.Request, refusal *http.Response) error 
 
 func (r *remote) flow(listener net.Listener) *auth.AuthorizationCodeHandlerConfig {
 	back, settings := "http://"+listener.Addr().String()+"/callback", r.entry.OAuth
+	client := r.authority()
+	older := &olderIssuer{next: client.Transport, origin: r.address.Scheme + "://" + r.address.Host}
+	client.Transport = older
 	flow := &auth.AuthorizationCodeHandlerConfig{
-		RedirectURL: back, RequestRefreshToken: true, AcceptUnadvertisedIss: true, Client: r.authority(),
+		RedirectURL: back, RequestRefreshToken: true, AcceptUnadvertisedIss: true, Client: client,
 		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
 			ClientName: "Weft", RedirectURIs: []string{back}, GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
 		}},
@@ -177,7 +182,11 @@ func (r *remote) flow(listener net.Listener) *auth.AuthorizationCodeHandlerConfi
 			return scopes
 		},
 		AuthorizationCodeFetcher: func(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			return r.awaitCode(ctx, listener, args.URL)
+			result, err := r.awaitCode(ctx, listener, args.URL)
+			if err == nil && result.Iss != "" && result.Iss == older.named {
+				result.Iss = older.origin
+			}
+			return result, err
 		},
 		NewTokenSource: func(_ context.Context, c *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
 			return oauth2.StaticTokenSource(token), r.keepSignIn(&signIn{r.entry.URL, c.Endpoint.TokenURL, c.Endpoint.AuthStyle, c.ClientID, c.ClientSecret, c.Scopes, *token})
@@ -192,6 +201,33 @@ func (r *remote) flow(listener net.Listener) *auth.AuthorizationCodeHandlerConfi
 		}
 	}
 	return flow
+}
+
+// olderIssuer serves revision 2025-03-26, which has the metadata at the root of
+// the MCP server whatever the issuer's path. The SDK wants the two to agree, so
+// an issuer on that very origin is given to it without its path.
+type olderIssuer struct {
+	next          http.RoundTripper
+	origin, named string
+}
+
+func (o *olderIssuer) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := o.next.RoundTrip(request)
+	if err != nil || request.URL.String() != o.origin+"/.well-known/oauth-authorization-server" {
+		return response, err
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	var metadata oauthex.AuthServerMeta
+	if err == nil && json.Unmarshal(data, &metadata) == nil && strings.HasPrefix(metadata.Issuer, o.origin+"/") {
+		o.named, metadata.Issuer = metadata.Issuer, o.origin
+		data, err = json.Marshal(metadata)
+	}
+	if err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(data))
+	return response, nil
 }
 
 // awaitCode waits for the browser to come back from the page.
