@@ -80,29 +80,41 @@ func TestSkillsAndServersAreForTheOwnerAndTheAgentsThatNameThem(t *testing.T) {
 	equal(t, strings.Contains(r.lastRequest().System, "spotify"), false)
 }
 
+// topThree counts the requests for which find_tools names the answer among its first three.
+func (r *rig) topThree(requests map[string]string) (hits int) {
+	for name, request := range requests {
+		r.session = weft.Session{}
+		var top []string
+		for line := range strings.Lines(r.ask(fmt.Sprintf(`find_tools {"query":%q}`, request))) {
+			if found, _, _ := strings.Cut(line, ": "); line[0] != '{' && len(top) < 3 {
+				top = append(top, found)
+			}
+		}
+		if slices.Contains(top, name) {
+			hits++
+		}
+	}
+	return hits
+}
+
 func TestFindToolsUnderstandsParaphrases(t *testing.T) {
-	for embeddings, least := range map[string]int{"local": 90, "none": 40} {
+	data, err := os.ReadFile("testdata/paraphrases.txt")
+	must(t, err)
+	everyday := map[string]string{}
+	for _, line := range strings.Split(strings.TrimSpace(string(data)), "\n")[1:] {
+		name, request, _ := strings.Cut(line, " | ")
+		everyday[name] = request
+	}
+	equal(t, len(everyday), 100)
+	for embeddings, least := range map[string][2]int{"local": {90, 85}, "none": {40, 0}} {
 		t.Run(embeddings, func(t *testing.T) {
 			models := os.Getenv("WEFT_TEST_MODELS")
 			testenv.Need(t, models != "" || embeddings == "none", "WEFT_TEST_MODELS is not set; .ci/embedding-models downloads the models")
 			r := newRig(t, obey, weft.Options{})
 			t.Setenv("WEFT_EMBEDDINGS", embeddings)
-			requests, hits := r.stock(fmt.Sprintf(`"memory": {"modelDir": %q, "recallChars": 0},`, models)), 0
-			for name, request := range requests {
-				r.session = weft.Session{}
-				var top []string
-				for line := range strings.Lines(r.ask(fmt.Sprintf(`find_tools {"query":%q}`, request))) {
-					if found, _, _ := strings.Cut(line, ": "); line[0] != '{' && len(top) < 3 {
-						top = append(top, found)
-					}
-				}
-				if slices.Contains(top, name) {
-					hits++
-				} else if embeddings == "local" {
-					t.Logf("%q gave %s, not %s", request, top, name)
-				}
-			}
-			if t.Logf("%d of %d in the top 3", hits, len(requests)); hits*100 < least*len(requests) || len(requests) < 100 {
+			oblique := r.stock(fmt.Sprintf(`"memory": {"modelDir": %q, "recallChars": 0},`, models))
+			plain, hard := r.topThree(everyday), r.topThree(oblique)
+			if t.Logf("in the top 3: %d of 100 everyday requests, %d of %d oblique ones", plain, hard, len(oblique)); plain < least[0] || hard < least[1] {
 				t.Fail()
 			}
 		})

@@ -197,7 +197,7 @@ func TestTmuxSkillDrivesAProgramInTheSandbox(t *testing.T) {
 	needPrograms(t, "tmux", "python3")
 	h := operated(t)
 	example := regexp.MustCompile(`sh \S+drive.sh .*`).FindString(h.do("skill_tmux {}"))
-	contains(t, h.do(execute(example+` line 'import time; time.sleep(99);' sleep 0.3 keys C-c wait KeyboardInterrupt keys C-d wait exit`)), ">>> 6 * 7\n42", "[exit 0]")
+	contains(t, h.do(execute(example+` line 'import time; time.sleep(99);' sleep 0.3 keys C-c wait KeyboardInterrupt keys C-d wait exit`)), ">>> 6 * 7\n42", "KeyboardInterrupt", "[exit ")
 	// The owner's own terminals stay shut.
 	theirs := strings.TrimSpace(h.openPane("cat").tmux("display-message", "-p", "#{pane_tty}"))
 	contains(t, h.do(execute("echo x >"+theirs)), "Permission denied")

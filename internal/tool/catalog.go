@@ -127,7 +127,7 @@ func (g *Gate) find(ctx context.Context, caller Caller, query string) (result Re
 		others = slices.DeleteFunc(others, func(name string) bool { return name == t.Name })
 	}
 	if len(lines) == 0 {
-		lines = append(lines, "Nothing matches those words.")
+		lines = append(lines, "Nothing matches those words; try others.")
 	}
 	if len(others) > 0 {
 		lines = append(lines, "Other tools: "+Some(others, 400))

@@ -244,7 +244,7 @@ func (s *server) list(ctx context.Context) (now record, err error) {
 				now, err = s.observe(s.name, listed)
 				return err
 			}
-			if stale = ctx.Err() == nil; stale {
+			if stale = ctx.Err() == nil && (l.remote != nil || !answered(err)); stale {
 				l.end()
 			}
 			return fmt.Errorf("the MCP server %s did not list its tools: %w", s.name, s.explain(l, err))

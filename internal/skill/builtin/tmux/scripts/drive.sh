@@ -6,7 +6,7 @@ t() { (cd "$dir" && tmux -u -S socket -f /dev/null "$@"); }
 screen() { t capture-pane -p -J -S -200 | sed 's/ *$//' | cat -s; }
 trap 't kill-server 2>/dev/null || true; rm -rf "$dir"' EXIT
 
-t new-session -d -x 120 -y 40 -c "$PWD" sh -c "$1"'
+t new-session -d -x 120 -y 40 -c "$PWD" sh -c "trap : INT; $1"'
 echo "[exit $?]"; sleep 600'
 shift
 while [ $# -gt 0 ]; do
