@@ -62,10 +62,64 @@ func TestExportThenRestore(t *testing.T) {
 	contains(t, to.fails(1, "restore", archive+".age", "--yes"), "passphrase")
 	to.env = append(to.env, "WEFT_PASSPHRASE=wrong")
 	contains(t, to.fails(1, "restore", archive+".age", "--yes"), "passphrase is wrong")
-	to.write("data/weft.db", "damaged beyond opening, which is when people restore")
 	to.env = append(to.env, "WEFT_PASSPHRASE=right")
+	sealed, _ := os.ReadFile(archive + ".age")
+	contains(t, to.fails(1, "restore", to.write("../cut", string(sealed[:1000])), "--yes"), "incomplete")
+	to.write("data/weft.db", "damaged beyond opening, which is when people restore")
 	to.ok("restore", archive+".age", "--yes")
 	contains(t, to.read(".env")+to.read("system.md"), "'new-secret-value'", "is new-secret-value")
+}
+
+func TestAnExportHoldsNoSecretAndCanBeRestored(t *testing.T) {
+	t.Parallel()
+	from, to, archive := livedIn(t, "new"), newHome(t), filepath.Join(t.TempDir(), "b.tar.gz")
+	from.ok("-m", "The key is said-before-it-was-saved")
+	from.pipe("said-before-it-was-saved", "secret", "set", "LATER_TOKEN")
+	from.write("memory/owner/MEMORY.md", "- typed new-secret-value\n")
+	from.ok("memory", "add", "--to", "MEMORY.md", "more")
+	from.write("skills/deploy/.env", "KEY=new-secret-value")
+	from.ok("config", "set", "timezone", "Europe/Paris")
+	from.pipe("Europe/Paris", "secret", "set", "TZ")
+	from.write("data/export/weft.db", "left by a killed export")
+	contains(t, from.pipe("", "export", "-o", archive).stderr, "history of a note holds a secret", "skills/deploy/.env is left out")
+	if from.holding("left by a killed export") != nil {
+		t.Error("the old copy of the store stayed")
+	}
+	contains(t, from.ok("conversations", "export"), "said-before-it-was-saved")
+
+	contains(t, to.pipe("", "restore", archive, "--yes").stderr, "settings need correcting", "timezone")
+	to.ok("config", "set", "timezone", "Europe/Paris")
+	contains(t, to.ok("conversations", "export"), "My dentist is new", "The key is [secret LATER_TOKEN]")
+	if leaks := append(to.holding("new-secret-value"), to.holding("said-before-it-was-saved")...); leaks != nil {
+		t.Error("secrets in", leaks)
+	}
+	if beside, _ := filepath.Glob(to.dir + ".*"); beside != nil {
+		t.Error("an empty home was kept", beside)
+	}
+}
+
+func TestAnExportFollowsASpaceThatIsALink(t *testing.T) {
+	t.Parallel()
+	from, to, archive := newHome(t), newHome(t), filepath.Join(t.TempDir(), "b.tar.gz")
+	if err := errors.Join(os.MkdirAll(from.dir+"/memory", 0o700), os.Symlink(t.TempDir(), from.dir+"/memory/owner")); err != nil {
+		t.Fatal(err)
+	}
+	from.ok("memory", "add", "--to", "MEMORY.md", "Kept in a vault")
+	from.ok("export", "-o", archive)
+	to.ok("restore", archive, "--yes")
+	contains(t, to.read("memory/owner/MEMORY.md"), "Kept in a vault")
+}
+
+func TestPurgeNamesTheHomesThatRestoresLeft(t *testing.T) {
+	t.Parallel()
+	h, program := livedIn(t, "old"), filepath.Join(t.TempDir(), filepath.Base(binary))
+	h.ok("export", "-o", "good")
+	_, previous, _ := strings.Cut(strings.TrimSpace(h.ok("restore", "good", "--yes")), " home is ")
+	if err := os.Link(binary, program); err != nil {
+		t.Fatal(err)
+	}
+	h.program = []string{program}
+	contains(t, h.ok("uninstall", "--yes", "--purge"), "secrets, in "+previous+"\n")
 }
 
 // packed makes an archive whose files hold their Uname.
@@ -93,7 +147,7 @@ func TestRestoreRefusesABadArchiveAndChangesNothing(t *testing.T) {
 	}
 	for archive, want := range map[string]string{
 		"plain text":                          "not an archive",
-		good[:len(good)/2]:                    "EOF",
+		good[:len(good)/2]:                    "incomplete",
 		good[:len(good)-6] + "broken":         "checksum",
 		packed(tar.Header{Name: "notes.txt"}): "not an archive",
 		packed(mark):                          "no store",

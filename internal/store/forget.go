@@ -70,6 +70,26 @@ func (s *Store) Rewrite(space string, edit func(string) string) error {
 	return s.db.Scrub()
 }
 
+// RewriteAll is Rewrite for each space in which edit finds something, and reports whether there was one.
+func (s *Store) RewriteAll(edit func(string) string) (changed bool, err error) {
+	var spaces []string
+	err = s.db.Each(func(rows *sql.Rows) error {
+		spaces = append(spaces, "")
+		return rows.Scan(&spaces[len(spaces)-1])
+	}, `SELECT 'owner' UNION SELECT space FROM conversations UNION SELECT space FROM changes UNION SELECT space FROM snapshots
+		UNION SELECT space FROM jobs UNION SELECT space FROM runs UNION SELECT space FROM notices UNION SELECT space FROM goals`)
+	for _, space := range spaces {
+		var traces Traces
+		if err == nil {
+			traces, err = s.FindTraces(space, edit)
+		}
+		if err == nil && len(traces.Messages)+traces.Copies > 0 {
+			changed, err = true, s.Rewrite(space, edit)
+		}
+	}
+	return changed, err
+}
+
 func (r *rewrite) add(statement string, args ...any) {
 	r.updates = append(r.updates, update{statement, args})
 }

@@ -56,7 +56,7 @@ func (c *cli) exportCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&withSecrets, "include-secrets", false, "include .env and sign-ins")
 	cmd.Flags().BoolVar(&encrypt, "encrypt", false, "encrypt it with a passphrase")
 	cmd.RunE = c.run(func(ctx context.Context, app *App, _ []string) (err error) {
-		if name == "" {
+		if name == "" || name == "-" {
 			return usage("name the archive with -o, such as -o weft.tar.gz")
 		}
 		export := backup.Export{Home: app.Home, Log: app.Log, Memory: app.Memory, Redact: app.Secrets.Redact, Note: func(note string) { warn(note) }}
@@ -89,7 +89,15 @@ func (c *cli) restoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		fmt.Println("Restored. The previous home is", previous)
+		if previous == "" {
+			fmt.Println("Restored.")
+		} else {
+			fmt.Println("Restored. The previous home is", previous)
+		}
+		if _, _, err := config.Load(home, func(string) string { return "" }, ""); err != nil {
+			warn("the restored settings need correcting before Weft can start: " + err.Error())
+			return nil
+		}
 		return c.with(Flags{}, func(app *App) error {
 			conversations, err := app.Log.Conversations(store.Filter{})
 			indexed := map[string]bool{}

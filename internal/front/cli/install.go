@@ -11,6 +11,7 @@ import (
 
 	"example.com/weft/internal/egress"
 	"example.com/weft/internal/front/daemon"
+	"example.com/weft/internal/migrate/backup"
 	"example.com/weft/internal/migrate/update"
 	"example.com/weft/internal/store"
 )
@@ -76,6 +77,9 @@ func (c *cli) uninstallCommand() *cobra.Command {
 		release, err := store.Exclusive(d.Home.Store())
 		if err != nil {
 			return err
+		}
+		for _, dir := range backup.Kept(d.Home) {
+			fmt.Println("The home from before a restore stays, with its conversations and secrets, in", dir)
 		}
 		if release(); purge {
 			if err := removeHome(string(d.Home)); err != nil {

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"filippo.io/age"
+	"github.com/gofrs/flock"
 
 	"example.com/weft/internal/config"
 	"example.com/weft/internal/memory"
@@ -35,7 +36,7 @@ type Export struct {
 	Home   config.Home
 	Log    *store.Store
 	Memory *memory.Memory
-	// Redact masks the secrets in settings and notes. If it is nil, all secrets are included.
+	// Redact masks the secrets in settings, notes and the store. If it is nil, all secrets are included.
 	Redact     func(string) string
 	Passphrase string
 	// Note is told of each thing that is left out or masked.
@@ -49,7 +50,7 @@ func (e Export) Write(ctx context.Context, name string) (err error) {
 	}
 	file, err := os.CreateTemp(filepath.Dir(name), ".weft-export-")
 	if err != nil {
-		return err
+		return fmt.Errorf("%s cannot be written: %w", name, errors.Unwrap(err))
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
@@ -88,15 +89,7 @@ func (p packer) all() error {
 	if err := p.write(&tar.Header{Name: markName, Mode: 0o600, Size: int64(len(mark)), ModTime: time.Now()}, strings.NewReader(mark)); err != nil {
 		return err
 	}
-	// The store holds the notes' history, so no note changes between the two copies.
-	err := p.Memory.Still(p.ctx, func() error {
-		snapshot := fmt.Sprintf("%s.export-%d", p.Home.Store(), os.Getpid())
-		defer os.Remove(snapshot)
-		if err := p.Log.CopyTo(snapshot); err != nil {
-			return err
-		}
-		return cmp.Or(p.tree(snapshot, "data/weft.db"), p.tree(p.Home.Memory(), "memory"))
-	})
+	err := p.storeAndNotes()
 	entries, listErr := os.ReadDir(string(p.Home))
 	var names []string
 	for _, entry := range entries {
@@ -113,6 +106,47 @@ func (p packer) all() error {
 		}
 	}
 	return cmp.Or(err, listErr)
+}
+
+func (p packer) storeAndNotes() error {
+	// Exports take turns at one folder, so each removes the copy that a killed one left.
+	dir := filepath.Join(p.Home.Data(), "export")
+	lock, snapshot := flock.New(dir+".lock"), filepath.Join(dir, "weft.db")
+	if _, err := lock.TryLockContext(p.ctx, 50*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close()
+	defer os.RemoveAll(dir)
+	if err := cmp.Or(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+		return err
+	}
+	// The store holds the notes' history, so no note changes between the two copies.
+	err := p.Memory.Still(p.ctx, func() error {
+		if err := p.Log.CopyTo(snapshot); err != nil {
+			return err
+		}
+		return p.tree(p.Home.Memory(), "memory")
+	})
+	if err == nil && p.Redact != nil {
+		err = p.mask(snapshot)
+	}
+	if err != nil {
+		return err
+	}
+	return p.tree(snapshot, "data/weft.db")
+}
+
+// mask takes out of a copy of the store the secrets that were typed into a note, or said before they were saved as secrets.
+func (p packer) mask(snapshot string) error {
+	log, err := store.Open(snapshot)
+	if err != nil {
+		return err
+	}
+	masked, err := log.RewriteAll(p.Redact)
+	if masked {
+		p.Note("a conversation or the history of a note holds a secret, which is masked in the archive")
+	}
+	return cmp.Or(err, log.Close())
 }
 
 // tree adds a file or a folder. If that is itself a link, it adds what the link leads to.
@@ -145,6 +179,15 @@ func (p packer) add(file, name string, entry fs.DirEntry) error {
 	case info.IsDir():
 		header.Typeflag, header.Size = tar.TypeDir, 0
 		return p.tar.WriteHeader(header)
+	case target != "" && path.Dir(name) == "memory": // a space that is kept elsewhere, as in a vault
+		if _, err := os.Stat(file); err != nil {
+			p.Note(name + " is left out: it is a link to a folder that cannot be reached")
+			return nil
+		}
+		return p.tree(file, name)
+	case p.Redact != nil && path.Base(name) == ".env" && !strings.HasPrefix(name, "workspace/"):
+		p.Note(name + " is left out: it may hold secrets")
+		return nil
 	case target != "" && staysInside(name, filepath.ToSlash(target)):
 		header.Typeflag, header.Size, header.Linkname = tar.TypeSymlink, 0, filepath.ToSlash(target)
 		return p.tar.WriteHeader(header)

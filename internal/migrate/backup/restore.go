@@ -32,8 +32,8 @@ const (
 )
 
 // Restore replaces a home with an archive's content, and returns where the
-// previous home now is. Until the one step that swaps them, the home is not
-// touched. Passphrase is called if the archive needs one.
+// previous home now is, or "" if it held nothing. Until the one step that swaps
+// them, the home is not touched. Passphrase is called if the archive needs one.
 func Restore(ctx context.Context, home config.Home, archive string, passphrase func() (string, error)) (previous string, err error) {
 	release, err := store.Exclusive(home.Store())
 	if err != nil {
@@ -57,11 +57,40 @@ func Restore(ctx context.Context, home config.Home, archive string, passphrase f
 	if err != nil {
 		return "", errors.Join(fmt.Errorf("%s: %w. The home was not changed", archive, err), os.RemoveAll(stage))
 	}
-	kept := dir + time.Now().Format(".before-restore-20060102-150405.000")
+	if unused(previous) {
+		release()
+		_ = os.RemoveAll(previous) // it is only clutter
+		return "", nil
+	}
+	kept := dir + keptSuffix + time.Now().Format("20060102-150405.000")
 	if os.Rename(previous, kept) == nil {
 		previous = kept
 	}
 	return previous, nil
+}
+
+const keptSuffix = ".before-restore-"
+
+// Kept lists the previous homes that restores have left beside a home.
+func Kept(home config.Home) (dirs []string) {
+	dir, _ := filepath.EvalSymlinks(string(home)) // what cannot be read cannot be listed
+	entries, _ := os.ReadDir(filepath.Dir(dir))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), filepath.Base(dir)+keptSuffix) {
+			dirs = append(dirs, filepath.Join(filepath.Dir(dir), entry.Name()))
+		}
+	}
+	return dirs
+}
+
+// unused reports whether a home holds only folders and the lock that the restore itself took.
+func unused(dir string) bool {
+	return filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && name != filepath.Join(dir, "data", "store.lock") {
+			return fs.ErrExist
+		}
+		return err
+	}) == nil
 }
 
 // newStage makes a folder beside the home, and removes those that restores left unfinished.
@@ -80,6 +109,8 @@ func newStage(dir string) (string, error) {
 
 var errForeign = errors.New("it is not an archive that `weft export` made, or a newer Weft made it")
 
+func damaged(err error) error { return fmt.Errorf("it is damaged or incomplete (%w)", err) }
+
 func unpack(ctx context.Context, archive, stage string, passphrase func() (string, error)) error {
 	file, err := os.Open(archive)
 	if err != nil {
@@ -94,9 +125,12 @@ func unpack(ctx context.Context, archive, stage string, passphrase func() (strin
 	if err != nil {
 		return err
 	}
+	const gzipHeader = 10
 	content, err := gzip.NewReader(plain)
-	if err != nil {
+	if errors.Is(err, gzip.ErrHeader) || err != nil && info.Size() < gzipHeader {
 		return errForeign
+	} else if err != nil {
+		return damaged(err)
 	}
 	root, err := os.OpenRoot(stage)
 	if err != nil {
@@ -108,13 +142,15 @@ func unpack(ctx context.Context, archive, stage string, passphrase func() (strin
 	for n := 0; ctx.Err() == nil; n++ {
 		header, err := entries.Next()
 		switch {
+		case n == 0 && errors.Is(err, io.ErrUnexpectedEOF):
+			return damaged(err)
 		case n == 0 && (err != nil || header.Name != markName):
 			return errForeign
 		case errors.Is(err, io.EOF):
 			_, err = io.Copy(io.Discard, io.LimitReader(content, 1<<20)) // the checksum is at the very end
 			return cmp.Or(err, link(root, links))
 		case err != nil:
-			return fmt.Errorf("it is damaged: %w", err)
+			return damaged(err)
 		}
 		if room -= header.Size; room < 0 || n > maxEntries {
 			return errors.New("it unpacks to far more than a home of its size would")
@@ -146,9 +182,11 @@ func decrypted(file *bufio.Reader, passphrase func() (string, error)) (io.Reader
 	}
 	plain, err := age.Decrypt(file, identity)
 	if errors.As(err, new(*age.NoIdentityMatchError)) {
-		err = errors.New("the passphrase is wrong")
+		return nil, errors.New("the passphrase is wrong")
+	} else if err != nil {
+		return nil, damaged(err)
 	}
-	return plain, err
+	return plain, nil
 }
 
 func extract(root *os.Root, header *tar.Header, content io.Reader) error {
@@ -166,7 +204,9 @@ func extract(root *os.Root, header *tar.Header, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(file, content); err != nil {
+	if _, err = io.Copy(file, content); errors.Is(err, io.ErrUnexpectedEOF) {
+		err = damaged(err)
+	} else if err != nil {
 		err = fmt.Errorf("%s could not be unpacked: %w", header.Name, err)
 	}
 	return cmp.Or(err, file.Sync(), file.Close(), root.Chtimes(header.Name, time.Time{}, header.ModTime))
@@ -222,7 +262,8 @@ func save(dir, name string, data []byte) error {
 	return disk.Replace(root, name, data, 0o600)
 }
 
-// check opens the staged home as a start would.
+// check opens the staged home's secrets and store as a start would. Settings that
+// do not load, as when a value was masked, must not keep the owner from the rest.
 func check(home config.Home) error {
 	if found, _ := os.ReadFile(filepath.Join(string(home), markName)); string(found) != mark {
 		return errForeign
@@ -230,13 +271,12 @@ func check(home config.Home) error {
 	if info, err := os.Stat(home.Store()); err != nil || info.Size() == 0 {
 		return errors.New("it holds no store")
 	}
-	_, _, settings := config.Load(home, func(string) string { return "" }, "")
 	_, env := secret.Load(home)
 	log, err := store.Open(home.Store())
 	if err == nil {
 		err = errors.Join(log.Check(), log.Close())
 	}
-	return cmp.Or(settings, env, err)
+	return cmp.Or(env, err)
 }
 
 // swap puts the stage in the home's place, and returns where the home is then.

@@ -75,7 +75,9 @@ func readAll(r io.Reader) ([]byte, error) {
 
 // locate finds the archive for this system, and the checksum that it must have.
 func (s Source) locate(ctx context.Context) (archive, sum string, err error) {
-	if s.SHA256 != "" {
+	if info, err := os.Stat(s.From); err == nil && info.IsDir() && s.SHA256 != "" {
+		return "", "", errors.New("--sha256 is the checksum of one archive, so name that archive with --from, not its folder")
+	} else if s.SHA256 != "" {
 		return s.From, s.SHA256, nil
 	}
 	dir, name := strings.TrimRight(filepath.ToSlash(s.From), "/")+"/", ""
