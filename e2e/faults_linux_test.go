@@ -69,7 +69,7 @@ func (s *storm) script(seed uint64) llmtest.Script {
 			return llmtest.Response{Status: 400, Error: "no"}
 		case fault == 2:
 			response.Cut = true
-		case fault == 3:
+		case fault == 3 && !strings.HasSuffix(asked, "2x"): // the terminal is killed by what it prints
 			response.Hang = true
 		}
 		return response

@@ -53,7 +53,7 @@ func timeLargeHome(b *testing.B, conversations int) {
 	timed("/v1/memory/search", func() { s.post("/v1/memory/search", `{"query":"baba"}`, 200) })
 	for _, route := range []string{
 		"/", "/health", "/metrics", "/openapi.json", "/agents", "/tools", "/providers", "/sessions", "/v1/models", "/v1/status", "/v1/settings", "/v1/usage", "/v1/audit",
-		"/v1/sessions", "/v1/jobs", "/v1/runs", "/v1/skills", "/v1/extensions", "/v1/memory/graph", "/v1/memory/review", "/v1/memory/note?name=n1",
+		"/v1/sessions", "/v1/jobs", "/v1/runs", "/v1/skills", "/v1/extensions", "/v1/memory/graph", "/v1/memory/review", "/v1/memory/note?path=n1",
 	} {
 		timed(route, func() { s.get(route) })
 	}
