@@ -35,7 +35,7 @@ func TestExportThenRestore(t *testing.T) {
 	t.Parallel()
 	from, to := livedIn(t, "new"), livedIn(t, "old")
 	from.write("system.md", "My token is new-secret-value")
-	if err := errors.Join(os.Symlink("a/file", from.dir+"/workspace/near"), os.Symlink("/", from.dir+"/workspace/far")); err != nil {
+	if err := errors.Join(os.Symlink("./a/file", from.dir+"/workspace/near"), os.Symlink("/", from.dir+"/workspace/far")); err != nil {
 		t.Fatal(err)
 	}
 	s, archive := from.serve(), filepath.Join(t.TempDir(), "b.tar.gz")
@@ -108,6 +108,33 @@ func TestAnExportFollowsASpaceThatIsALink(t *testing.T) {
 	from.ok("export", "-o", archive)
 	to.ok("restore", archive, "--yes")
 	contains(t, to.read("memory/owner/MEMORY.md"), "Kept in a vault")
+}
+
+func TestAnExportThatPacksVeryWellStaysWithinTheLimitOfARestore(t *testing.T) {
+	t.Parallel()
+	const size = 1<<30 + 1
+	h, archive := newHome(t), filepath.Join(t.TempDir(), "b.tar.gz")
+	if err := os.Truncate(h.write("workspace/disk.img", ""), size); err != nil {
+		t.Fatal(err)
+	}
+	h.ok("export", "-o", archive)
+	if info, err := os.Stat(archive); err != nil || info.Size()*200 < size {
+		t.Error(info, err)
+	}
+}
+
+func TestAnExportGoesPastAFileThatMayNotBeRead(t *testing.T) {
+	t.Parallel()
+	h := newHome(t)
+	locked := h.write("workspace/locked", "x")
+	if err := os.Chmod(locked, 0); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.ReadFile(locked); err == nil {
+		t.Skip("this user may read every file")
+	}
+	contains(t, h.pipe("", "export", "-o", "good").stderr, "workspace/locked is left out")
+	contains(t, h.ok("restore", "good", "--yes"), "Restored")
 }
 
 func TestPurgeNamesTheHomesThatRestoresLeft(t *testing.T) {

@@ -67,11 +67,11 @@ func (e Export) Write(ctx context.Context, name string) (err error) {
 		out, seal = encrypted, encrypted.Close
 	}
 	compressed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
-	p := packer{Export: e, ctx: ctx, tar: tar.NewWriter(compressed)}
+	p := &packer{Export: e, ctx: ctx, tar: tar.NewWriter(compressed)}
 	if p.own, err = file.Stat(); err != nil {
 		return err
 	}
-	if err := cmp.Or(p.all(), p.tar.Close(), compressed.Close(), seal(), file.Sync(), file.Close()); err != nil {
+	if err := cmp.Or(p.all(), p.tar.Close(), compressed.Close(), p.pad(file, out), seal(), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), name)
@@ -83,9 +83,22 @@ type packer struct {
 	tar *tar.Writer
 	// own is the archive itself, which may lie in the workspace.
 	own fs.FileInfo
+	// size is what the archive unpacks to.
+	size int64
 }
 
-func (p packer) all() error {
+// pad lengthens an archive that packed so well that a restore would refuse it. Zeros after a tar's end mean nothing.
+func (p *packer) pad(file *os.File, out io.Writer) error {
+	info, err := file.Stat()
+	if err != nil || p.size <= room(info.Size()) {
+		return err
+	}
+	stored, _ := gzip.NewWriterLevel(out, gzip.NoCompression) // the level is valid
+	_, err = stored.Write(make([]byte, p.size/maxRatio-info.Size()+1))
+	return cmp.Or(err, stored.Close())
+}
+
+func (p *packer) all() error {
 	if err := p.write(&tar.Header{Name: markName, Mode: 0o600, Size: int64(len(mark)), ModTime: time.Now()}, strings.NewReader(mark)); err != nil {
 		return err
 	}
@@ -108,7 +121,7 @@ func (p packer) all() error {
 	return cmp.Or(err, listErr)
 }
 
-func (p packer) storeAndNotes() error {
+func (p *packer) storeAndNotes() error {
 	// Exports take turns at one folder, so each removes the copy that a killed one left.
 	dir := filepath.Join(p.Home.Data(), "export")
 	lock, snapshot := flock.New(dir+".lock"), filepath.Join(dir, "weft.db")
@@ -137,7 +150,7 @@ func (p packer) storeAndNotes() error {
 }
 
 // mask takes out of a copy of the store the secrets that were typed into a note, or said before they were saved as secrets.
-func (p packer) mask(snapshot string) error {
+func (p *packer) mask(snapshot string) error {
 	log, err := store.Open(snapshot)
 	if err != nil {
 		return err
@@ -150,7 +163,7 @@ func (p packer) mask(snapshot string) error {
 }
 
 // tree adds a file or a folder. If that is itself a link, it adds what the link leads to.
-func (p packer) tree(top, as string) error {
+func (p *packer) tree(top, as string) error {
 	top, err := filepath.EvalSymlinks(top)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -165,17 +178,25 @@ func (p packer) tree(top, as string) error {
 		if errors.Is(err, fs.ErrNotExist) { // it went meanwhile
 			err = nil
 		}
+		if errors.Is(err, fs.ErrPermission) && strings.HasPrefix(name, "workspace/") { // as a container leaves them
+			p.Note(name + " is left out: you may not read it")
+			err = nil
+		}
 		return cmp.Or(err, p.ctx.Err())
 	})
 }
 
-func (p packer) add(file, name string, entry fs.DirEntry) error {
+func (p *packer) add(file, name string, entry fs.DirEntry) error {
 	info, err := entry.Info()
 	if err != nil || os.SameFile(info, p.own) {
 		return err
 	}
 	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime(), Size: info.Size()}
-	switch target, _ := os.Readlink(file); {
+	target, _ := os.Readlink(file)
+	if short := strings.TrimSuffix(strings.TrimPrefix(target, "./"), "/"); short == path.Clean(target) {
+		target = short
+	}
+	switch {
 	case info.IsDir():
 		header.Typeflag, header.Size = tar.TypeDir, 0
 		return p.tar.WriteHeader(header)
@@ -218,7 +239,8 @@ func (p packer) add(file, name string, entry fs.DirEntry) error {
 	return p.write(header, content)
 }
 
-func (p packer) write(header *tar.Header, content io.Reader) error {
+func (p *packer) write(header *tar.Header, content io.Reader) error {
+	p.size += header.Size
 	if err := p.tar.WriteHeader(header); err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ const (
 	maxEntries = 2_000_000
 )
 
+func room(archive int64) int64 { return max(anySize, maxRatio*archive) }
+
 // Restore replaces a home with an archive's content, and returns where the
 // previous home now is, or "" if it held nothing. Until the one step that swaps
 // them, the home is not touched. Passphrase is called if the archive needs one.
@@ -137,7 +139,7 @@ func unpack(ctx context.Context, archive, stage string, passphrase func() (strin
 		return err
 	}
 	defer root.Close()
-	entries, room := tar.NewReader(content), max(anySize, maxRatio*info.Size())
+	entries, left := tar.NewReader(content), room(info.Size())
 	var links []*tar.Header
 	for n := 0; ctx.Err() == nil; n++ {
 		header, err := entries.Next()
@@ -152,7 +154,7 @@ func unpack(ctx context.Context, archive, stage string, passphrase func() (strin
 		case err != nil:
 			return damaged(err)
 		}
-		if room -= header.Size; room < 0 || n > maxEntries {
+		if left -= header.Size; left < 0 || n > maxEntries {
 			return errors.New("it unpacks to far more than a home of its size would")
 		}
 		if header.Name = path.Clean(header.Name); !filepath.IsLocal(header.Name) || header.Typeflag == tar.TypeSymlink && !staysInside(header.Name, header.Linkname) {
