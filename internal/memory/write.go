@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -117,4 +118,17 @@ func (m *Memory) fileFor(space, target string) (string, error) {
 		name = "notes/" + name
 	}
 	return name, nil
+}
+
+// Read returns the whole of the file that a Change with this target writes to. A missing one is empty.
+func (m *Memory) Read(space, target string) (string, error) {
+	name, err := m.fileFor(space, target)
+	if err != nil {
+		return "", err
+	}
+	content, err := m.readFile(space, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return unixLines(content), err
 }

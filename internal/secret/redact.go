@@ -102,3 +102,9 @@ func hasLongWord(s string) bool {
 	}
 	return false
 }
+
+// Redactor returns a Redact that also knows secrets which are not the owner's yet, by their names.
+func (e *Env) Redactor(others map[string]string) func(string) string {
+	replacer := known(others)
+	return func(s string) string { return replacer.Replace(e.Redact(s)) }
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,8 @@ var ErrOtherSpace = errors.New("belongs to another space")
 type Imported struct {
 	Space, Origin string
 	Messages      []Message
+	// Titles names new conversations, by their ids. The others are named after their first message.
+	Titles map[string]string
 	// DryRun only counts.
 	DryRun bool
 }
@@ -41,7 +44,7 @@ func (s *Store) Import(ctx context.Context, batch Imported) (added int, err erro
 		defer unlock()
 		c, err := s.Conversation(m.Conversation)
 		if errors.Is(err, ErrNotFound) {
-			c = Conversation{ID: m.Conversation, Space: space, Origin: origin, Title: Title(m.Text), Created: m.Time}
+			c = Conversation{ID: m.Conversation, Space: space, Origin: origin, Title: Title(cmp.Or(batch.Titles[m.Conversation], m.Text, m.Quoted)), Created: m.Time}
 		} else if err != nil {
 			return 0, err
 		}
