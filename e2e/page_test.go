@@ -166,7 +166,7 @@ func TestPageKeepsTextText(t *testing.T) {
 		}
 	}
 	check()
-	for view, shown := range map[string]string{"memory": "Waiting for your word", "memory/Note": "Where it came from", "activity": "read_file"} {
+	for view, shown := range map[string]string{"memory": "Waiting for your word", "memory/Note": "Where it came from", "activity": "read_file", "settings": "odd"} {
 		b.view(view)
 		b.await(shown)
 		check()

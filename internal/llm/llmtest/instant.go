@@ -13,7 +13,7 @@ import (
 	"example.com/weft/internal/llm"
 )
 
-// InstantRead, at the end of a message, has Instant first call read_file on InstantFiles.
+// InstantRead is the end of a message that has Instant first call read_file on InstantFiles.
 const InstantRead = "read-three-files"
 
 // InstantFiles are relative to the workspace.
