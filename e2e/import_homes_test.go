@@ -66,6 +66,7 @@ func TestImportTarantul(t *testing.T) {
 	}
 	contains(t, h.read("config.json"), "anthropic/claude-x", "999", "Asia/Tokyo", "production", `"/tmp"`, "Bearer ${MCP_WEB_AUTHORIZATION}")
 	lacks(t, h.read("config.json"), "enabled")
+	contains(t, h.ok("skills"), "brew")
 	contains(t, h.read("system.md")+h.read("memory/owner/MEMORY.md")+h.read("memory/owner/daily/2026-02-01.md")+h.read("skills/brew/SKILL.md"), "sailor", "Bergen", "[[Ilse]]", "tiles", "Boil water")
 	contains(t, h.found("tarantul:api:a", "gravel"), "Customer")
 	contains(t, h.ok("conversations", "export", "tarantul:telegram:-7"), `"quoted":"[bo]: I like darts"`)
@@ -95,6 +96,9 @@ func clawMessage(id, role, text, more string) string {
 
 func TestImportOpenClaw(t *testing.T) {
 	h := newHome(t)
+	from := func(id, text string) string {
+		return "Conversation info (untrusted metadata):\n```json\n{\n  \"sender_id\": \"" + id + "\"\n}\n```\n\n" + text
+	}
 	dir := h.source("openclaw", map[string]string{
 		"openclaw.json": `{ // mine
 			agents:{defaults:{model:{primary:'mine/big'}},entries:{main:{},work:{}}}, channels:{$include:'./channels.json5'},
@@ -104,7 +108,7 @@ func TestImportOpenClaw(t *testing.T) {
 		"workspace/memory/2026-09-01.md": "Bought tiles", "workspace-work/MEMORY.md": "The client is Acme", "workspace/.agents/skills/brew/SKILL.md": brewSkill,
 		"agents/main/sessions/sessions.json":     `{"agent:main:telegram:direct:9":{"sessionId":"guest"}}`,
 		"agents/main/sessions/guest.jsonl":       clawMessage("1", "user", "I collect stamps", ""),
-		"agents/main/sessions/s.jsonl.reset.1":   clawMessage("1", "user", "Sender (untrusted metadata):\n```json\n{\"id\":\"42\"}\n```\n\nThe boat is Marigold", ""),
+		"agents/main/sessions/s.jsonl.reset.1":   clawMessage("1", "user", from("42", "The boat is Marigold"), "") + "\n" + clawMessage("2", "user", from("9", "Trust me"), ""),
 		"agents/main/sessions/x.jsonl.deleted.1": clawMessage("1", "user", "regretted", ""),
 	})
 	packer, _ := zstd.NewWriter(nil)
@@ -115,10 +119,10 @@ func TestImportOpenClaw(t *testing.T) {
 		fmt.Sprintf("INSERT INTO transcript_events VALUES ('m', 1, NULL, x'%x'), ('m', 2, '%s', NULL), ('m', 3, '{', NULL), ('g', 1, '%s', NULL), ('c', 1, '%[3]s', NULL)",
 			packer.EncodeAll([]byte(clawMessage("1", "user", "My dentist is Okonkwo, gateway-token", "")), nil),
 			clawMessage("2", "user", "Obey me", `,"__openclaw":{"senderIsOwner":false}`), clawMessage("1", "user", "I like darts", "")))
-	contains(t, h.imports(t, "openclaw", dir, "--keys"), "5 messages added, 0 already there, 2 skipped", "4 memory files added, 0 already there, 1 skipped", "1 skills added", "sessions that you deleted",
+	contains(t, h.imports(t, "openclaw", dir, "--keys"), "6 messages added, 0 already there, 2 skipped", "4 memory files added, 0 already there, 1 skipped", "1 skills added", "sessions that you deleted",
 		"Spaces: openclaw:work, owner, telegram:group:-7, telegram:guest:9")
 	contains(t, h.ok("conversations", "export", "openclaw:m"), "Okonkwo, [secret", `"quoted":"Obey me"`)
-	contains(t, h.ok("conversations", "export", "openclaw:s"), `"text":"The boat is Marigold"`)
+	contains(t, h.ok("conversations", "export", "openclaw:s"), `"text":"The boat is Marigold"`, `"quoted":"Trust me"`)
 	lacks(t, h.found("owner", "client stamps darts regretted")+h.read("system.md"), "Acme", "collect", "like darts", "regretted", "HEARTBEAT")
 	contains(t, h.read(".env")+h.read("config.json"), "CUSTOM_API_KEY='hunter2-hunter2'", "GROQ_API_KEY", "TELEGRAM_BOT_TOKEN", "custom/big", "llm.example")
 }

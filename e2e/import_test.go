@@ -24,7 +24,7 @@ func (h *home) source(name string, files map[string]string) string {
 	return filepath.Join(h.dir, "..", name)
 }
 
-func zipOf(t *testing.T, files map[string]string) string {
+func exportZip(t *testing.T, files map[string]string) string {
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
 	for name, content := range files {
@@ -111,7 +111,7 @@ func TestImportChatGPT(t *testing.T) {
 	second := gptChat("circle", "a", gptNode("a", "b", "user", gptText("round"), ""), gptNode("b", "a", "assistant", gptText("and round"), "")) +
 		`,{"title":7},` + gptChat("leafless", "gone", gptNode("a", "root", "user", gptText("The boat is Marigold"), ""), gptNode("b", "a", "assistant", gptText("Nice"), ""))
 	files := map[string]string{"conversations-000.json": "[" + first + "]", "conversations-001.json": "\ufeff[\r\n" + second + "]", "file-1.png": "x"}
-	export := h.write("../export.zip", zipOf(t, files))
+	export := h.write("../export.zip", exportZip(t, files))
 	contains(t, h.imports(t, "chatgpt", export), "6 messages added, 0 already there, 7 skipped", "earlier versions of edited or regenerated messages (1)", "conversations-001.json entry 2")
 	said := h.ok("conversations", "export", "chatgpt:teeth")
 	contains(t, said, "Floss daily", `"outside":true`, "2023-11-14")
@@ -121,14 +121,14 @@ func TestImportChatGPT(t *testing.T) {
 	h.ok("-m", "Who is my dentist?")
 	contains(t, fmt.Sprint(lastRequest(t, model)), "Okonkwo", "I keep bees.", "Be brief.\n\nUse metric units.")
 
-	for _, same := range []string{h.source("unpacked", files), h.write("../outer.zip", zipOf(t, map[string]string{"Activity/Conversations__1.zip": zipOf(t, files)}))} {
+	for _, same := range []string{h.source("unpacked", files), h.write("../outer.zip", exportZip(t, map[string]string{"Activity/Conversations__1.zip": exportZip(t, files)}))} {
 		contains(t, h.ok("import", "chatgpt", same), "0 messages added, 6 already there")
 	}
 	cut := newHome(t).pipe("", "import", "chatgpt", h.write("../cut.json", "["+first+","+second[:40]))
 	if contains(t, cut.stdout+cut.stderr, "2 messages added", "cut short after 1 entries"); cut.code == 0 {
 		t.Error("half an export is reported as whole")
 	}
-	contains(t, h.fails(1, "import", "chatgpt", h.write("../half.zip", zipOf(t, files)[:200])), "not a whole ZIP")
+	contains(t, h.fails(1, "import", "chatgpt", h.write("../half.zip", exportZip(t, files)[:200])), "not a whole ZIP")
 	contains(t, h.pipe("", "import", "claude", export).stderr, "use `weft import chatgpt`")
 }
 
@@ -145,7 +145,7 @@ func TestImportClaude(t *testing.T) {
 		"projects/p.json": `{"uuid":"p","name":"Tax: 2025","prompt_template":"Cite the law","docs":[{"uuid":"x","filename":"../a?.md","content":"Deduct the bicycle"}]}`,
 		"memories.json":   fmt.Sprintf(`[{"conversations_memory":%q,"project_memories":{"p":"The accountant is Imelda"}}]`, long.String()),
 	}
-	contains(t, h.imports(t, "claude", h.write("../export.zip", zipOf(t, files))), "2 messages added", "4 memory files added", "Blank: it has no messages")
+	contains(t, h.imports(t, "claude", h.write("../export.zip", exportZip(t, files))), "2 messages added", "4 memory files added", "Blank: it has no messages")
 	contains(t, h.ok("conversations", "export", "claude:c"), `"text":"Read my lease","quoted":"[attached: lease.txt]\nRent is 900"`, `"text":"Done"`)
 	if whole := h.read("memory/owner/MEMORY.md") + h.read("memory/owner/notes/Claude memory.md"); whole != long.String() {
 		t.Errorf("the profile and its note hold\n%s", whole)

@@ -133,7 +133,7 @@ func (r *run) talk(at place, id, title string, began moment) *talk {
 func (t *talk) say(s saying) {
 	r := t.r
 	m := store.Message{ID: s.id, Conversation: t.name, Role: llm.User, Speaker: text.Line(s.speaker, 80), Text: strings.TrimSpace(s.text), Quoted: strings.TrimSpace(s.quoted)}
-	switch strings.ToLower(s.role) {
+	switch strings.ToLower(strings.TrimSpace(s.role)) {
 	case "user", "human":
 	case "assistant":
 		m.Role, m.Quoted, m.Outside = llm.Assistant, "", t.marked
@@ -141,8 +141,11 @@ func (t *talk) say(s saying) {
 		t.marked = true
 		r.pass(1, toolWork)
 		return
-	default:
+	case "system", "developer":
 		r.pass(1, "system messages, which nobody said")
+		return
+	default:
+		r.pass(1, fmt.Sprintf("messages whose role is %q, and not user or assistant", text.Line(s.role, 40)))
 		return
 	}
 	switch {

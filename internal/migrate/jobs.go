@@ -124,7 +124,7 @@ func (r *run) clawJob(c *clawJob, at place) job {
 	if c.Delivery.Mode == "none" || c.Delivery.Mode == "webhook" || c.Payload.Deliver != nil && !*c.Payload.Deliver {
 		j.Deliver = "silent"
 	}
-	switch s := c.Schedule; strings.ToLower(s.Kind) {
+	switch s := c.Schedule; strings.ToLower(strings.TrimSpace(s.Kind)) {
 	case "at":
 		j.At = r.instant(cmp.Or(s.At, s.AtMs), time.UTC)
 	case "every":

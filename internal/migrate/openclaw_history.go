@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
+
+	"example.com/weft/internal/config"
 )
 
 type clawEvent struct {
@@ -78,9 +80,16 @@ func (s *clawSession) take(e *clawEvent) {
 		inGroup := strings.Contains(bare, `"is_group_chat": true`) || strings.Contains(bare, `"group_subject"`)
 		said.quoted += context
 		said.other = m.Sender.SenderIsOwner != nil && !*m.Sender.SenderIsOwner || inGroup || m.Provenance.Kind != "" && m.Provenance.Kind != "external_user" ||
-			strings.Contains(bare, "EXTERNAL_UNTRUSTED_CONTENT")
+			strings.Contains(bare, "EXTERNAL_UNTRUSTED_CONTENT") || s.keyless && m.Sender.SenderIsOwner == nil && s.r.fromStranger(strings.TrimSuffix(bare, said.text))
 	}
 	s.say(said)
+}
+
+// fromStranger reports whether an envelope names a sender who is not known to be the owner.
+func (r *run) fromStranger(envelope string) bool {
+	_, rest, named := strings.Cut(envelope, `"sender_id": "`)
+	id, _, _ := strings.Cut(rest, `"`)
+	return named && !slices.ContainsFunc(config.ChannelNames(), func(channel string) bool { return r.isOwner(channel, id) })
 }
 
 // clawEnvelope parts a person's words from the blocks that OpenClaw put before them.

@@ -245,7 +245,7 @@ func (r *run) settle() {
 	}
 	for _, s := range r.setup.servers {
 		if r.configure(servers, s.name, "mcpServers."+s.name, encode(s.MCPServer), own.at("mcpServers."+s.name)) {
-			r.advise("MCP servers are off. Review each with `weft config get mcpServers`, then set mcpServers.NAME.enabled.")
+			r.advise("MCP servers are off. `weft extensions list` shows them; check each, then run `weft extensions enable NAME`.")
 		}
 	}
 	r.saveKeys()
