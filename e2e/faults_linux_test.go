@@ -26,6 +26,7 @@ import (
 var (
 	crashes   = flag.Int("crashes", 90, "how many processes the fault test kills")
 	faultSeed = flag.Uint64("seed", 1, "the seed of the fault test")
+	detect    = flag.Bool("detect-races", false, "build the fault test's Weft with the race detector, which needs cgo")
 )
 
 // A storm is a home under faults, and what it has promised to keep.
@@ -93,7 +94,11 @@ func (s *storm) offer(path, body string) bool {
 // round sends a message through each front at once, and ends with every process killed.
 func (s *storm) round(n int) {
 	name := func(front int) string { return fmt.Sprintf("msg%d%dx", n, front) }
-	pause := func() time.Duration { return time.Duration(s.dice.IntN(40_000)) * time.Microsecond }
+	tick := time.Microsecond
+	if *detect {
+		tick *= 15 // such a build is that much slower
+	}
+	pause := func() time.Duration { return time.Duration(s.dice.IntN(40_000)) * tick }
 	conversation, due := fmt.Sprint(n/20), time.Now().Add(s.skew+time.Duration(s.dice.IntN(3))*time.Second)
 	lines, terminalPause, appPause := s.dice.IntN(7), pause()/20, 2*pause()
 
@@ -210,12 +215,12 @@ func (s *storm) damageIndex() {
 func TestNothingIsLostOrRepeatedUnderFaults(t *testing.T) {
 	t.Parallel()
 	skewed := filepath.Join(t.TempDir(), "skewed")
-	if output, err := exec.Command("go", "build", "-o", skewed, "./testdata/skewed").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", fmt.Sprint("-race=", *detect), "-o", skewed, "./testdata/skewed").CombinedOutput(); err != nil {
 		t.Fatal(err, string(output))
 	}
 	s := &storm{dice: rand.New(rand.NewPCG(*faultSeed, 1))}
 	s.room = openRoom(t, chattest.Telegram(t), s.script(*faultSeed), "config set budget.dayUsd 0", "config set channels.telegram.streaming false")
-	s.program, s.env = []string{skewed}, append(s.env, "CLOCK="+filepath.Join(s.dir, "../clock"))
+	s.program, s.env = []string{skewed}, append(s.env, "CLOCK="+filepath.Join(s.dir, "../clock"), "GORACE=log_path="+skewed+".race")
 	s.write("workspace/ledger", "END")
 	s.restart()
 	rounds := 0
@@ -272,6 +277,11 @@ func TestNothingIsLostOrRepeatedUnderFaults(t *testing.T) {
 	}
 	for _, message := range s.chatted {
 		contains(t, s.post("/v1/memory/search", `{"query":"`+message+`"}`, 200), message)
+	}
+	reports, _ := filepath.Glob(skewed + ".race*")
+	for _, report := range reports {
+		race, _ := os.ReadFile(report)
+		t.Error(string(race))
 	}
 	t.Logf("%d kills in %d rounds: %d messages, %d edits and %d reminders kept", s.killed, rounds, len(s.accepted)+len(s.chatted), len(marks)-1, len(s.reminders))
 }

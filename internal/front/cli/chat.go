@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -65,7 +66,9 @@ func (c *cli) chat(ctx context.Context, f chatFlags, hasMessage bool) error {
 	if once && strings.TrimSpace(input.Text+input.Quoted) == "" {
 		return usage("there is no message: give one with -m or on standard input, or run weft in a terminal to chat")
 	}
-	f.LastAct = once
+	if f.LastAct = once; once {
+		debug.SetGCPercent(400) // most such turns then end before the first collection
+	}
 	start := func(app *App) error {
 		if once {
 			app.Agent.Prepare(ctx)
