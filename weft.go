@@ -21,6 +21,7 @@ import (
 	"example.com/weft/internal/local"
 	"example.com/weft/internal/memory"
 	"example.com/weft/internal/memory/embed"
+	"example.com/weft/internal/migrate/backup"
 	"example.com/weft/internal/schedule"
 	"example.com/weft/internal/secret"
 	"example.com/weft/internal/skill"
@@ -140,6 +141,7 @@ func wire(o Options) (_ *cli.App, err error) {
 	app.Memory = memory.Open(memory.Options{
 		Dir: app.Home.Memory(), IndexDir: app.Home.Index(), Logs: app.Home.Logs(), Log: app.Log, Embedder: embedder, Reranker: reranker,
 		Others: []string{app.Home.System(), app.Home.Config(), app.Home.Shell(), app.Home.Skills(), workspace}, Location: settings.Location(),
+		Backups: func() []string { return append(backup.Kept(app.Home), app.Log.Backups()...) },
 	})
 	closers = append(closers, app.Memory.Close)
 

@@ -56,6 +56,7 @@ func TestExportThenRestore(t *testing.T) {
 	if kept := (&home{t: t, dir: previous, env: append(to.env, "WEFT_HOME="+previous)}); kept.contents() != before {
 		t.Error("the previous home is not whole")
 	}
+	contains(t, to.ok("memory", "forget", "marzipan", "--yes"), "until you delete it: "+previous)
 
 	from.env = append(from.env, "WEFT_PASSPHRASE=right")
 	from.ok("export", "-o", archive+".age", "--encrypt", "--include-secrets")

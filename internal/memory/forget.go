@@ -38,6 +38,8 @@ type Forgetting struct {
 	Excerpts int `json:"excerpts"`
 	// Kept names the files that hold it, or may, and that Weft does not change.
 	Kept []string `json:"kept"`
+	// Backups names the earlier homes and stores, which are not searched.
+	Backups []string `json:"backups,omitempty"`
 
 	space string
 	eraser
@@ -140,6 +142,9 @@ func (m *Memory) PlanForget(ctx context.Context, space, what string) (*Forgettin
 	f.Copies = traces.Copies
 	if f.Kept, err = m.keptCopies(ctx, f.eraser); err != nil {
 		return nil, err
+	}
+	if m.opts.Backups != nil {
+		f.Backups = m.opts.Backups()
 	}
 	err = m.findInDocuments(ctx, f)
 	slices.Sort(f.Kept)
@@ -314,6 +319,9 @@ func (f *Forgetting) Describe() string {
 	}
 	for _, name := range f.Kept {
 		lines = append(lines, "Weft does not change this file, which holds it too: "+name)
+	}
+	for _, name := range f.Backups {
+		lines = append(lines, "This copy from before a restore or an upgrade may hold it until you delete it: "+name)
 	}
 	return strings.Join(append(lines, "Exports and backups that you made, and what a model provider has kept, are beyond Weft's reach."), "\n")
 }

@@ -32,6 +32,8 @@ type Options struct {
 	Logs string
 	// Others are folders whose files forgetting does not change, but names.
 	Others []string
+	// Backups lists the copies that Weft has made of its own accord, which forgetting names too.
+	Backups func() []string
 	// Embedder and Reranker may be nil. Close closes them.
 	Embedder embed.Embedder
 	Reranker *embed.Reranker

@@ -43,7 +43,7 @@ func (s *Store) migrate(scripts []string) error {
 			return fmt.Errorf("it needs an upgrade, but %w", err)
 		}
 		defer share()
-		if err := s.CopyTo(fmt.Sprintf("%s.v%d.bak", s.path, version)); err != nil {
+		if err := s.CopyTo(s.backupOf(version)); err != nil {
 			return fmt.Errorf("back up before the upgrade: %w", err)
 		}
 	}
@@ -54,6 +54,18 @@ func (s *Store) migrate(scripts []string) error {
 		}
 		return t.script(fmt.Sprintf("%s\nPRAGMA user_version = %d", strings.Join(scripts[done:], "\n"), len(scripts)))
 	})
+}
+
+func (s *Store) backupOf(version int) string { return fmt.Sprintf("%s.v%d.bak", s.path, version) }
+
+// Backups lists the copies that were made before upgrades.
+func (s *Store) Backups() (paths []string) {
+	for version := range migrations() {
+		if _, err := os.Stat(s.backupOf(version + 1)); err == nil {
+			paths = append(paths, s.backupOf(version+1))
+		}
+	}
+	return paths
 }
 
 // CopyTo writes the store as it is at one moment into another file.

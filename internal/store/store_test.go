@@ -43,7 +43,7 @@ func TestMigrationBacksUpAndNeedsTheStoreToItself(t *testing.T) {
 	if err := s.migrate(next); err != nil {
 		t.Fatal(err)
 	}
-	for _, store := range []*Store{s, open(t, fmt.Sprintf("%s.v%d.bak", path, len(migrations())))} {
+	for _, store := range []*Store{s, open(t, s.Backups()[0])} {
 		if said, err := store.Messages("c", 0, 9); err != nil || len(said) != 1 {
 			t.Errorf("%v, %v", said, err)
 		}
