@@ -151,6 +151,7 @@ func TestImportClaude(t *testing.T) {
 		t.Errorf("the profile and its note hold\n%s", whole)
 	}
 	contains(t, h.found("claude:tax-2025", "accountant bicycle"), "Imelda", "Deduct")
+	contains(t, h.read("memory/claude%3atax-2025/notes/Tax- 2025/-a-.md"), "Deduct")
 	contains(t, h.ok("memory", "review", "--space", "claude:tax-2025"), "Deduct")
 	lacks(t, h.found("owner", "accountant bicycle"), "Imelda", "Deduct")
 }

@@ -23,6 +23,8 @@ type Change struct {
 	// Target is MEMORY.md, Daily, or the name or path of a note.
 	Target  string
 	Content string
+	// Exact says that Target is the path of the file, so that no note is looked for by its name.
+	Exact bool
 	// Old, if set, is the text that Content replaces. It must occur once.
 	Old string
 	// Replace makes Content the whole file. Without it or Old, Content is added.
@@ -40,7 +42,7 @@ func (m *Memory) Write(ctx context.Context, c Change) (string, error) {
 	}
 	var name string
 	err := m.atDesk(ctx, c.Space, c.Origin, func(d *desk) (err error) {
-		if name, err = m.fileFor(c.Space, c.Target); err != nil {
+		if name, err = m.fileOf(c); err != nil {
 			return err
 		}
 		return d.edit(name, c.apply)
@@ -120,13 +122,20 @@ func (m *Memory) fileFor(space, target string) (string, error) {
 	return name, nil
 }
 
-// Read returns the whole of the file that a Change with this target writes to. A missing one is empty.
-func (m *Memory) Read(space, target string) (string, error) {
-	name, err := m.fileFor(space, target)
+func (m *Memory) fileOf(c Change) (string, error) {
+	if c.Exact && fs.ValidPath(c.Target) && isMarkdown(c.Target) {
+		return c.Target, nil
+	}
+	return m.fileFor(c.Space, c.Target)
+}
+
+// Read returns the whole of the file that a change would write to. A missing one is empty.
+func (m *Memory) Read(c Change) (string, error) {
+	name, err := m.fileOf(c)
 	if err != nil {
 		return "", err
 	}
-	content, err := m.readFile(space, name)
+	content, err := m.readFile(c.Space, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}

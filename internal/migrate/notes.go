@@ -85,21 +85,22 @@ func (r *run) append(at place, target string, fresh []string, outside bool) (add
 	outside = outside || at.others && at.space == r.Space
 	rest := strings.TrimSpace(strings.Join(fresh, ""))
 	for part := 1; rest != ""; part++ {
-		piece, name := text.Head(rest, maxNote), target
+		piece, name := text.Head(rest, maxNote), strings.TrimSuffix(target, ".md")
 		if end := strings.LastIndexByte(piece, '\n'); len(piece) < len(rest) && end > 0 {
 			piece = piece[:end]
 		}
 		if rest = strings.TrimSpace(rest[len(piece):]); part > 1 {
-			name = fmt.Sprintf("%s %d", strings.TrimSuffix(target, ".md"), part)
+			name = fmt.Sprintf("%s %d", name, part)
 		}
-		old, err := r.Memory.Read(at.space, name)
+		change := memory.Change{Space: at.space, Target: name + ".md", Exact: true, Content: piece, Outside: outside, Origin: store.Origin{Cause: store.ByCommand}}
+		old, err := r.Memory.Read(change)
 		if err != nil {
 			return added, err
 		} else if strings.Contains("\n"+old+"\n", "\n"+strings.TrimSpace(piece)+"\n") { // a run was cut short here
 			continue
 		}
 		if added = true; !r.DryRun {
-			if _, err := r.Memory.Write(r.ctx, memory.Change{Space: at.space, Target: name, Content: piece, Outside: outside, Origin: store.Origin{Cause: store.ByCommand}}); err != nil {
+			if _, err := r.Memory.Write(r.ctx, change); err != nil {
 				return added, err
 			}
 		}
@@ -147,7 +148,7 @@ func (r *run) profile(at place, source, content string) {
 		r.note(at, source, "notes/"+r.label+" groups", content, true)
 		return
 	}
-	old, err := r.Memory.Read(at.space, profileFile)
+	old, err := r.Memory.Read(memory.Change{Space: at.space, Target: profileFile})
 	r.ok(err)
 	r.uses(at.space)
 	// Some room is left for what Weft learns next.
