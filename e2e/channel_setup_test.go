@@ -46,3 +46,18 @@ func TestChannelGetsTheReminderThatWasSetInIt(t *testing.T) {
 	eventually(t, "the reminder", func() bool { return len(r.replies()) == 2 })
 	contains(t, r.replies()[1], "Water the plants")
 }
+
+func TestAJobsResultOutlastsAnOutageAndARestart(t *testing.T) {
+	t.Parallel()
+	r := openRoom(t, chattest.Telegram(t), obedient)
+	r.Fail(failing("send", chattest.BadGateway))
+	r.ok("cron", "add", "--at", time.Now().Format(time.RFC3339), "--prompt", "say ferry")
+	eventually(t, "a failed delivery is told", func() bool { runs := r.runs(); return len(runs) == 1 && strings.Contains(runs[0].Delivery, "502") })
+	r.restart()
+	r.Fail(nil)
+	r.hear("ferry")
+	eventually(t, "the delivery is told", func() bool { return r.runs()[0].Delivery == "delivered" })
+	if asked := len(r.model.Requests()); asked != 1 {
+		t.Errorf("the model was asked %d times", asked)
+	}
+}
