@@ -27,6 +27,9 @@ func (s *server) searchMemory(r request, in struct {
 	if err := q.Check(); err != nil {
 		return memory.Hits{}, refused(err)
 	}
+	if q.Deep {
+		s.Agent.Memory.FetchReranker(r.Context(), memory.Reporter{})
+	}
 	hits, err := s.Agent.Memory.Search(r.Context(), q)
 	return memory.HitsOf(hits), err
 }

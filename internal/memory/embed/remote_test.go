@@ -3,6 +3,7 @@ package embed
 import (
 	"math"
 	"testing"
+	"time"
 
 	"example.com/weft/internal/config"
 	"example.com/weft/internal/egress"
@@ -15,7 +16,11 @@ func TestRemoteVectorsHaveLengthOne(t *testing.T) {
 	server, settings, network := llmtest.Embeddings(t, 250), config.Defaults(), &egress.Gate{}
 	defer network.Close()
 	settings.Providers = map[string]config.Provider{"openai": {BaseURL: server.URL}}
+	ledger := must(store.OpenMemory())
+	defer ledger.Close()
 	remote := Remote(infer.New(infer.Options{
+		Ledger:   ledger,
+		Now:      time.Now,
 		Settings: func() *config.Settings { return settings },
 		Env:      func(string) string { return llmtest.Key },
 		Client:   network.Trusted,
