@@ -31,6 +31,14 @@ func words(zipf *rand.Zipf, n int) string {
 	return strings.Join(line, " ")
 }
 
+// question gives eight made-up words. The local model leaves alone what is not English, so it gets four in a longer sentence.
+func question(zipf *rand.Zipf, vectors string) string {
+	if vectors == "local" {
+		return strings.Repeat("what was it that we had ", 4) + words(zipf, 4)
+	}
+	return words(zipf, 8)
+}
+
 func newZipf() *rand.Zipf { return rand.NewZipf(rand.New(rand.NewPCG(7, 7)), 1.05, 20, 50_000) }
 
 // fill gives the owner's memory files of 23-word lines, and indexes them.
@@ -57,7 +65,7 @@ func median(times []time.Duration) float64 {
 
 // BenchmarkOneShot times the whole process, by turns with the peer's if one is given.
 func BenchmarkOneShot(b *testing.B) {
-	for _, files := range []int{0, 1000} {
+	for _, files := range []int{0, 100, 1000} {
 		b.Run(fmt.Sprint("lines=", files*100), func(b *testing.B) {
 			model, zipf := llmtest.Instant(b, "Noted."), newZipf()
 			h, other := benchHome(b, model), newHome(b)
@@ -76,7 +84,7 @@ func BenchmarkOneShot(b *testing.B) {
 			}
 			var ours, theirs []time.Duration
 			for b.Loop() {
-				message := words(zipf, 8)
+				message := question(zipf, *embeddings)
 				ours = append(ours, timed(h.command("-m", message)))
 				if args := strings.Fields(*peer); len(args) > 0 {
 					cmd := exec.Command(args[0], append(args[1:], message)...)

@@ -127,7 +127,7 @@ func BenchmarkTurn(b *testing.B) {
 		b.Run(kind, func(b *testing.B) {
 			servers, zipf, times := rivals(b), newZipf(), map[string][]time.Duration{}
 			for i := 0; b.Loop(); i++ {
-				text := words(zipf, 8) + " " + kind
+				text := question(zipf, *embeddings) + " " + kind
 				for _, r := range servers {
 					if times[r.label] = append(times[r.label], r.turn(fmt.Sprint("s", i/10), text)); i == 9 {
 						r.reportMemory(b, "MiB-after-10")
@@ -152,7 +152,7 @@ func BenchmarkManyConversations(b *testing.B) {
 				zipf := newZipf()
 				running.Go(func() {
 					for range each {
-						r.turn(fmt.Sprint("s", c), words(zipf, 8))
+						r.turn(fmt.Sprint("s", c), question(zipf, *embeddings))
 					}
 				})
 			}
@@ -174,7 +174,7 @@ func BenchmarkLongConversation(b *testing.B) {
 				if i == 1000 {
 					before = r.cpu()
 				}
-				r.turn("long", words(zipf, 8))
+				r.turn("long", question(zipf, *embeddings))
 			}
 			b.ReportMetric((r.cpu()-before).Seconds()*1000/measured, r.label+"cpu-ms")
 		}

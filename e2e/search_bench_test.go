@@ -21,8 +21,6 @@ func BenchmarkSearch(b *testing.B) {
 	}{{10_000, 1, "none"}, {1000, 100, "none"}, {10_000, 100, "none"}, {1000, 100, "mock"}, {10_000, 1, "local"}} {
 		b.Run(fmt.Sprintf("files=%d,lines=%d,vectors=%s", c.files, c.files*c.lines, c.vectors), func(b *testing.B) {
 			h, zipf := newHome(b), newZipf()
-			// Made-up words alone are not English, and the local model would be left out.
-			question := func() string { return words(zipf, 8) }
 			switch c.vectors {
 			case "mock":
 				fake := llmtest.Embeddings(b, 1536)
@@ -30,7 +28,6 @@ func BenchmarkSearch(b *testing.B) {
 			case "local":
 				h.hub(b.TempDir())
 				h.ok("config", "set", "memory.modelDir", realModels(b))
-				question = func() string { return strings.Repeat("what was it that we had ", 4) + words(zipf, 4) }
 			}
 			h.scatter(zipf, c.files, c.lines)
 			reindex := exec.CommandContext(b.Context(), binary, "memory", "reindex") // with no time limit
@@ -42,7 +39,7 @@ func BenchmarkSearch(b *testing.B) {
 			indexing, s := time.Since(began), h.serve()
 			var times []time.Duration
 			for b.Loop() {
-				body := `{"query": "` + question() + `"}`
+				body := `{"query": "` + question(zipf, c.vectors) + `"}`
 				began := time.Now()
 				reply := s.post("/v1/memory/search", body, 200)
 				times = append(times, time.Since(began))
