@@ -279,3 +279,14 @@ func TestStopEndsALoopOfToolsAndARuleOutlastsCompaction(t *testing.T) {
 		t.Errorf("%s tools had started at the stop, and now %s", before, r.sql(started))
 	}
 }
+
+func TestChannelAnswersATurnThatCouldNotBeSavedAtFirst(t *testing.T) {
+	t.Parallel()
+	r := openRoom(t, chattest.Telegram(t), obedient, "config set channels.telegram.streaming false")
+	r.sql("CREATE TRIGGER full BEFORE INSERT ON events WHEN new.kind = 'done' BEGIN SELECT RAISE(ABORT, 'disk is full'); END")
+	r.tell("say late")
+	eventually(t, "a second try, or a notice", func() bool { return len(r.model.Requests())+len(r.Sent()) > 1 })
+	r.sql("DROP TRIGGER full")
+	r.restart()
+	r.hear("late")
+}

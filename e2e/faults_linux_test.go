@@ -260,7 +260,8 @@ func TestNothingIsLostOrRepeatedUnderFaults(t *testing.T) {
 	contains(t, sent, s.reminders...)
 	for _, message := range s.chatted {
 		if answer := "answer-" + message; strings.Contains(replies, answer) && !strings.Contains(sent, answer) {
-			t.Errorf("%s was never delivered", answer)
+			t.Errorf("%s was never delivered. Its turn: %q", answer, s.sql(`SELECT kind || ' ' || body FROM events
+				WHERE (conversation, turn) IN (SELECT conversation, turn FROM events WHERE kind = 'reply' AND instr(body, '`+answer+`'))`))
 		}
 	}
 	marks := map[string]bool{}

@@ -146,8 +146,8 @@ func (x *exchange) turn() (reply store.Post, err error) {
 		case event.Approval:
 			err = x.ask(body)
 		case event.Done:
-			if body.Status == event.Interrupted && e.Seq == 0 {
-				err = errors.New("the turn goes on after the next start")
+			if e.Seq == 0 { // it was not stored, so the turn will go on, and the message has to wait for it
+				err = errors.New(body.Note)
 			}
 		}
 		if err != nil {
