@@ -175,11 +175,17 @@ func TestResourcesLevelOff(t *testing.T) {
 			s.post(chatPath, chatBody(fmt.Sprintf(`"stream":%v,"session_id":"s%d",`, i%2 == 0, i%500), words(zipf, 8)), 200, "Connection", []string{"close", "keep-alive"}[i%2])
 		}
 	}
-	turns(*soak / 5)
-	memory, goroutines, descriptors := measure()
-	turns(*soak - *soak/5)
-	m, g, d := measure()
-	t.Logf("after a fifth of the turns and all: %.0f and %.0f MiB, %d and %d goroutines, %d and %d descriptors", memory, m, goroutines, g, descriptors, d)
+	// In a long run the first tenths fill the bounded set of open indexes, which short conversations never need.
+	var memory, m float64
+	var goroutines, descriptors, g, d int
+	for tenth := 1; tenth <= 10; tenth++ {
+		turns(*soak / 10)
+		m, g, d = measure()
+		t.Logf("%d turns: %.0f MiB, %d goroutines, %d descriptors", *soak/10*tenth, m, g, d)
+		if tenth == 2 || *soak > 10_000 && tenth == 6 {
+			memory, goroutines, descriptors = m, g, d
+		}
+	}
 	if m > memory*1.5 || g > goroutines+20 || d > descriptors+30 {
 		t.Error("they keep growing")
 	}
