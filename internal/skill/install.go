@@ -75,15 +75,8 @@ func (a *allowance) copyTo(dir string, from fs.FS) (left []string, err error) {
 		return nil, err
 	}
 	defer root.Close()
-	err = fs.WalkDir(from, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case litter(entry.Name()) && entry.IsDir():
-			return fs.SkipDir
-		case litter(entry.Name()) || entry.IsDir():
-			return nil
-		case !entry.Type().IsRegular():
+	err = eachFile(from, func(name string, entry fs.DirEntry) error {
+		if !entry.Type().IsRegular() {
 			left = append(left, name+" was left out, as it is a link or a device")
 			return nil
 		}

@@ -33,9 +33,9 @@ func litter(name string) bool {
 	return name == ".git" || name == ".DS_Store" || name == "__MACOSX" || name == "Thumbs.db"
 }
 
-func checksums(dir string) (map[string]string, error) {
-	sums, tree := map[string]string{}, os.DirFS(dir)
-	err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+// eachFile visits all that belongs to a skill and is no folder, so that what is installed is what is pinned.
+func eachFile(tree fs.FS, visit func(name string, entry fs.DirEntry) error) error {
+	return fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
@@ -43,7 +43,15 @@ func checksums(dir string) (map[string]string, error) {
 			return fs.SkipDir
 		case litter(entry.Name()) || entry.IsDir():
 			return nil
-		case !entry.Type().IsRegular():
+		}
+		return visit(name, entry)
+	})
+}
+
+func checksums(dir string) (map[string]string, error) {
+	sums, tree := map[string]string{}, os.DirFS(dir)
+	err := eachFile(tree, func(name string, entry fs.DirEntry) error {
+		if !entry.Type().IsRegular() {
 			return fmt.Errorf("%s is not a plain file, so it cannot be pinned", name)
 		}
 		file, err := tree.Open(name)
